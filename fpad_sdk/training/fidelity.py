@@ -124,15 +124,25 @@ def _split(patches: PatchSet, rows: Rows, reader: int, run: Run) -> tuple[Rows, 
 def _images(pixels: Grey, texture_only: bool, run: Run) -> Tensor:
     images = torch.tensor(pixels, device=run.device).unsqueeze(1) / 127.5 - 1
     if texture_only:
-        return (images - images.mean((2, 3), keepdim=True)) / (images.std((2, 3), keepdim=True) + 0.01)
-    return images
+        images = (images - images.mean((2, 3), keepdim=True)) / (images.std((2, 3), keepdim=True) + 0.01)
+    # Readers differ most in their grain, which is too faint for so short a training to find among the ridges.
+    grain = images.diff(2, dim=2).diff(2, dim=3)
+    return torch.cat([images[:, :, 1:-1, 1:-1], grain / (grain.std((2, 3), keepdim=True) + 0.01)], 1)
+
+
+def _varied(pixels: Grey, rng: np.random.Generator) -> Grey:
+    """A random window, mirrored and turned. Otherwise the classifier learns a small draw's few prints by heart."""
+    side = pixels.shape[-1] * 2 // 3
+    top, left = rng.integers(pixels.shape[-1] - side + 1, size=2)
+    window = pixels[:, top : top + side, left : left + side]
+    return np.rot90(window[:, :: rng.choice([1, -1])], int(rng.integers(4)), (1, 2)).copy()
 
 
 def _train(patches: PatchSet, training: tuple[Rows, ...], texture_only: bool, steps: int, run: Run) -> nn.Module:
     """Alike in every process, and too short to need a checkpoint."""
     run.seed_torch("fidelity")
     classifier = nn.Sequential()
-    for before, after in ((1, 16), (16, 32), (32, 32), (32, 64)):
+    for before, after in ((2, 16), (16, 32), (32, 32), (32, 64)):
         classifier.extend([nn.Conv2d(before, after, 3, 2, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU()])
     classifier.extend([nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, len(training))]).to(run.device)
     optimiser = torch.optim.AdamW(classifier.parameters())
@@ -141,7 +151,7 @@ def _train(patches: PatchSet, training: tuple[Rows, ...], texture_only: bool, st
     truth = torch.arange(len(training), device=run.device).repeat_interleave(each)
     for _ in run.track(range(steps), "reader classifier", steps):
         pixels = patches.pixels[np.concatenate([rng.choice(rows, each) for rows in training])]
-        loss = nn.functional.cross_entropy(classifier(_images(pixels, texture_only, run)), truth)
+        loss = nn.functional.cross_entropy(classifier(_images(_varied(pixels, rng), texture_only, run)), truth)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

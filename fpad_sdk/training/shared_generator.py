@@ -71,4 +71,8 @@ class SharedGenerator:
             texture = measure_translation(patches, rows, self._generator, target, run, texture_only=True)
         except DatasetError:  # Too few captures to measure on, or a generator that stays within one reader.
             return None
-        return {**asdict(plain), "passed": plain.translates, "assigned_by_texture": texture.assigned}
+        return asdict(plain) | {
+            "assigned_by_texture": texture.assigned,
+            "classifier_accuracy": min(plain.classifier_accuracy, texture.classifier_accuracy),
+            "passed": plain.translates and texture.translates,
+        }
