@@ -10,8 +10,10 @@ from typing import Any, Self, TypeVar
 from numpy.typing import ArrayLike
 
 from fpad_sdk._support.checks import whole_number
-from fpad_sdk._support.processes import Pool, Processes, Run, process_count
+from fpad_sdk._support.children import Pool
+from fpad_sdk._support.processes import Processes, Run, process_count
 from fpad_sdk._support.threads import in_order
+from fpad_sdk._support.worker import Worker
 from fpad_sdk.capture.image import Capture
 from fpad_sdk.capture.read import ImageLike
 from fpad_sdk.errors import BackendError, ImageError, PluginError, SettingError, UnknownSensorError
@@ -23,6 +25,7 @@ from fpad_sdk.result import Reason, Result
 from fpad_sdk.scoring.batch import Item, default_threads, is_batch, items_of, score_chunk
 from fpad_sdk.scoring.catalogue import Entry, ModelFile, look_up
 from fpad_sdk.scoring.decision import DecisionRule
+from fpad_sdk.scoring.fusion import judge
 from fpad_sdk.scoring.known_answers import check_known_answers, steepest_slope
 from fpad_sdk.scoring.preparation import extractor_of
 from fpad_sdk.scoring.route import Route
@@ -89,7 +92,7 @@ class PadEngine:
         self._vendor_models, self._allow_unvalidated, self._backend = state[2:]
         self._lock = threading.Lock()
         self._closed = False
-        self._pool = Pool()
+        self._pool = Pool(Worker)
         self._routes: dict[str | Sensor, Route] = {}
         self._loaded: dict[str, tuple[PatchExtractor, Backend]] = {}
         # A fault in the model or the back end shows at start-up, not with the first person at the reader.
@@ -225,7 +228,7 @@ class PadEngine:
         self, work: Callable[["PadEngine", list[T]], list[R]], items: Iterable[T], processes: int, at_least: int
     ) -> Generator[R, None, None]:
         if self._pool.inherited:
-            self._pool = Pool()
+            self._pool = Pool(Worker)
         on_cpu = not any(backend.batch_size for _, backend in self._loaded.values())
         return Run(self._pool, self, work, processes, helper=on_cpu).results(items, at_least)
 
@@ -264,6 +267,21 @@ class PadEngine:
                 raise
             self._loaded[pipeline.id] = extractor, backend
         return self._loaded[pipeline.id]
+
+
+def results_at(engine: PadEngine, capture: Capture, sensor: str, *thresholds: float | None) -> list[Result]:
+    """What `engine.score` gives at each threshold, from one run of the network.
+
+    Args:
+        engine: Scores the capture.
+        capture: One frame.
+        sensor: Its reader's id.
+        *thresholds: None is the reader's own.
+    """
+    route = engine._route(sensor)
+    prepared = route.prepare(capture)
+    logits = route.backend.run(prepared.patches.pixels)
+    return [judge(route.rule, prepared, logits, _threshold(threshold)) for threshold in thresholds]
 
 
 def _score_chunk(sensor: str | Sensor, threshold: float | None, engine: PadEngine, chunk: list[Item]) -> list[Result]:

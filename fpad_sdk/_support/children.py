@@ -4,11 +4,20 @@ They are plain subprocesses: `multiprocessing` would import the host's main modu
 beside threads and CUDA. A child ends when its input closes, so it never outlives the host, however that ends.
 """
 
+import os
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from io import RawIOBase
-from typing import cast
+from typing import Generic, TypeVar, cast
+
+C = TypeVar("C", bound="Child")
+
+# A capture that fits its pipe goes over without a switch of processes. A user's pipes share a quota, so no more.
+_PIPE_BYTES = 256 << 10
 
 
 def python_command(*arguments: str) -> list[str]:
@@ -84,6 +93,12 @@ class Child(Channel):
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         super().__init__(cast(RawIOBase, self.process.stdout), cast(RawIOBase, self.process.stdin))
+        if sys.platform == "linux":
+            import fcntl
+
+            with suppress(PermissionError):  # That quota is used up, where `Popen(pipesize=)` would fail.
+                for pipe in (self._incoming, self._outgoing):
+                    fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
     def kill(self) -> None:
         """End the child, and wait until it is gone."""
@@ -94,3 +109,63 @@ class Child(Channel):
         """After a fork the child is still the parent's, and copies of its pipes would keep it alive."""
         self.close()
         self.process.returncode = 0  # Not ours to wait for.
+
+
+class Pool(Generic[C]):
+    """Children that are started as they are needed and kept for reuse, until `close`, the pool's collection or exit.
+
+    Args:
+        start: Starts one.
+    """
+
+    def __init__(self, start: Callable[[], C]) -> None:
+        self.lock = threading.Lock()
+        self.children: set[C] = set()
+        self._start, self._owner = start, os.getpid()
+        self._idle: list[C] = []
+        self._end = weakref.finalize(self, _end, self.children, self._owner)
+
+    def close(self) -> None:
+        """End the children, or let go of them if they are inherited."""
+        self._end()
+
+    @property
+    def inherited(self) -> bool:
+        """Whether this is a fork's copy, whose children are the parent's."""
+        return self._owner != os.getpid()
+
+    def take(self, most: int) -> C | None:
+        """An idle child, or else a new one.
+
+        Args:
+            most: None is started while the pool has so many.
+        """
+        with self.lock:
+            while self._idle:
+                if (child := self._idle.pop()).process.poll() is None:
+                    return child
+                self.children.discard(child)
+                child.close()
+            if len(self.children) >= most or not self._end.alive:
+                return None
+            self.children.add(child := self._start())
+            return child
+
+    def release(self, child: C, *, sound: bool) -> None:
+        """Give a child back.
+
+        Args:
+            child: One that `take` gave.
+            sound: False ends it.
+        """
+        if not sound:
+            child.kill()
+        with self.lock:
+            self._idle.append(child)  # `take` clears a dead one away.
+
+
+def _end(children: Iterable[Child], owner: int) -> None:
+    for child in list(children):
+        if owner == os.getpid():
+            child.kill()
+        child.disown()

@@ -4,10 +4,8 @@ The calling process works too, from the first item on. Workers start only when e
 start-up, and take items only once they are ready, so asking for them never makes a small input slower.
 """
 
-import os
 import threading
 import warnings
-import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
@@ -18,6 +16,7 @@ from time import perf_counter
 from typing import Any, Generic, Literal, TypeVar
 
 from fpad_sdk._support.checks import whole_number
+from fpad_sdk._support.children import Pool
 from fpad_sdk._support.threads import core_count
 from fpad_sdk._support.worker import Worker, WorkerError
 
@@ -43,62 +42,6 @@ def process_count(processes: Processes) -> int:
     return cores if processes == "all" else min(cores, whole_number("processes", processes))
 
 
-class Pool:
-    """The worker processes of one context. They are kept between calls, until `close` or the pool's collection."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._owner = os.getpid()
-        self._workers: list[Worker] = []
-        self._idle: list[Worker] = []
-        self._end = weakref.finalize(self, _end, self._workers, self._owner)
-
-    def close(self) -> None:
-        """End the workers."""
-        self._end()
-
-    @property
-    def inherited(self) -> bool:
-        """Whether this is a fork's copy, whose workers are the parent's."""
-        return self._owner != os.getpid()
-
-    def take(self, most: int) -> Worker | None:
-        """An idle worker, or else a new one.
-
-        Args:
-            most: None is started while the pool has so many.
-        """
-        with self._lock:
-            while self._idle:
-                if (worker := self._idle.pop()).process.poll() is None:
-                    return worker
-                self._workers.remove(worker)
-                worker.close()
-            if len(self._workers) >= most or not self._end.alive:
-                return None
-            self._workers.append(worker := Worker())
-            return worker
-
-    def release(self, worker: Worker, *, sound: bool) -> None:
-        """Give a worker back.
-
-        Args:
-            worker: One that `take` gave.
-            sound: False ends it.
-        """
-        if not sound:
-            worker.kill()
-        with self._lock:
-            self._idle.append(worker)  # `take` clears a dead one away.
-
-
-def _end(workers: list[Worker], owner: int) -> None:
-    for worker in list(workers):
-        if owner == os.getpid():
-            worker.kill()
-        worker.disown()
-
-
 class Run(Generic[C, T, R]):
     """One pass of `work` over some items.
 
@@ -114,7 +57,7 @@ class Run(Generic[C, T, R]):
     """
 
     def __init__(
-        self, pool: Pool, context: C, work: Callable[[C, list[T]], list[R]], processes: int, *, helper: bool
+        self, pool: Pool[Worker], context: C, work: Callable[[C, list[T]], list[R]], processes: int, *, helper: bool
     ) -> None:
         self._pool, self._context, self._work, self._processes = pool, context, work, processes
         self._helper = helper and processes > 1

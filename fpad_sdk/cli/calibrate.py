@@ -30,6 +30,7 @@ def calibrate(
         str | None, Option(metavar="RATE", help="The share of attacks to let in at most: 0.01 or 1%.")
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the errors before and after, and write nothing.")] = False,
+    workers: options.Workers = None,
 ) -> None:
     """Set readers' thresholds from the training split of DATA.
 
@@ -55,6 +56,7 @@ def calibrate(
         apcer=apcer,
         dry_run=dry_run,
         on_change=say_change,
+        workers=workers or "all",
         progress=True,
     )
     for profile in changed:

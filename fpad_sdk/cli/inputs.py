@@ -8,10 +8,8 @@ import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Annotated
 
 from attrs import frozen
-from typer import Option
 
 from fpad_sdk.capture.limits import MAX_BYTES
 from fpad_sdk.capture.read import IMAGE_SUFFIXES
@@ -19,9 +17,6 @@ from fpad_sdk.capture.source import Content, safe_name
 from fpad_sdk.datasets.walk import walk
 from fpad_sdk.errors import SettingError
 
-Workers = Annotated[
-    int | None, Option("--workers", min=1, metavar="N", help="The most processes to use. Default: one for each core.")
-]
 STANDARD_INPUT = "-"
 _LOOKAHEAD = 4096  # Enough files to tell that every core is worth starting.
 

@@ -9,7 +9,6 @@ import typer
 
 from fpad_sdk._support.outputs import LIVDET_SCORES, check_outputs, open_output
 from fpad_sdk.cli import options
-from fpad_sdk.cli.inputs import Workers
 from fpad_sdk.cli.output import warn
 from fpad_sdk.cli.readers import caveats
 from fpad_sdk.engine import PadEngine
@@ -40,7 +39,7 @@ def livdet(
     model: options.Model = None,
     backend: options.Backend = "onnxruntime",
     allow_unvalidated: options.AllowUnvalidated = False,
-    workers: Workers = None,
+    workers: options.Workers = None,
 ) -> None:
     """Behave as an executable of the LivDet competitions of 2009 to 2017.
 

@@ -32,7 +32,7 @@ def evaluate(
     stress: Annotated[bool, Option("--stress", help="Add the errors on processed and partial captures.")] = False,
     backend: options.Backend = "onnxruntime",
     allow_unvalidated: options.AllowUnvalidated = False,
-    workers: Annotated[int | None, Option(min=1, metavar="N", help="Processes. Default: the cores.")] = None,
+    workers: options.Workers = None,
     json: Annotated[Path | None, Option(metavar="FILE", help="Write the metrics as JSON.")] = None,
     scores: Annotated[Path | None, Option(metavar="FILE", help="Write the scores as bob.pad.base's CSV.")] = None,
     report: options.Report = None,

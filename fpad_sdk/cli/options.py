@@ -24,6 +24,9 @@ AllowUnvalidated = Annotated[
     bool,
     Option("--allow-unvalidated", help="Decide for readers whose errors were never measured. They may be near chance."),
 ]
+Workers = Annotated[
+    int | None, Option("--workers", min=1, metavar="N", help="The most processes to use. Default: one for each core.")
+]
 Report = Annotated[Path | None, Option("--report", metavar="FILE", help="Write a self-contained HTML report.")]
 Pictures = Annotated[bool, Option("--pictures", help="Put the worst errors' fingerprints in the report.")]
 Seed = Annotated[int, Option("--seed", min=0, metavar="N", help="The same seed reproduces the run.")]

@@ -11,7 +11,7 @@ from attrs import frozen
 from fpad_sdk.capture.image import Capture
 from fpad_sdk.capture.read import open_all
 from fpad_sdk.cli import options
-from fpad_sdk.cli.inputs import Input, Inputs, Workers
+from fpad_sdk.cli.inputs import Input, Inputs
 from fpad_sdk.cli.output import FAILED, warn
 from fpad_sdk.cli.overlay import draw_overlay, save_overlay
 from fpad_sdk.cli.readers import caveats
@@ -41,7 +41,7 @@ def score(
     dpi: options.Dpi = None,
     backend: options.Backend = "onnxruntime",
     allow_unvalidated: options.AllowUnvalidated = False,
-    workers: Workers = None,
+    workers: options.Workers = None,
     audit_log: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Append each row to this log, for `fpad monitor`.")
     ] = None,

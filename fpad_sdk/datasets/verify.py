@@ -1,6 +1,6 @@
 """The checks that need the pixels. They run before any training or scoring, so no work is lost to a bad file."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from attrs import evolve
 
@@ -14,7 +14,12 @@ from fpad_sdk.errors import DatasetError, ImageError
 from fpad_sdk.sensor import Sensor
 
 
-def verify(samples: Sequence[Sample], sensors: Mapping[str, Sensor], progress: bool = False) -> list[Sample]:
+def verify(
+    samples: Sequence[Sample],
+    sensors: Mapping[str, Sensor],
+    progress: bool = False,
+    read: Iterable[Sample | str] | None = None,
+) -> list[Sample]:
     """The samples with their digests. Pass every split, and select afterwards.
 
     Refuses unreadable images, one image with two labels, and an image or a person on both sides of the split.
@@ -23,6 +28,7 @@ def verify(samples: Sequence[Sample], sensors: Mapping[str, Sensor], progress: b
         samples: The captures. Those that have a digest are not read again.
         sensors: Their readers, by id.
         progress: Whether to show a progress bar.
+        read: Yields `digested` of each sample, for a caller that has worker processes. By default threads read them.
     """
     if unknown := sorted({sample.sensor for sample in samples if not sample.digest} - set(sensors)):
         raise DatasetError(f"The data has captures of the unknown reader '{unknown[0]}'. Pick readers with --sensor.")
@@ -31,7 +37,7 @@ def verify(samples: Sequence[Sample], sensors: Mapping[str, Sensor], progress: b
         _clashes(samples, lambda sample: person_named(sample.subject), lambda sample: sample.split),
         "Keep all of a person's captures on one side. If these are different people, give them different names.",
     )
-    read = in_order(lambda chunk: [_digested(sample, sensors) for sample in chunk], samples, chunk=16)
+    read = read or in_order(lambda chunk: [digested(sample, sensors) for sample in chunk], samples, chunk=16)
     outcomes = list(tracked(read, "Checking images", len(samples), progress))
     refuse(
         "These images can't be read",
@@ -52,8 +58,13 @@ def verify(samples: Sequence[Sample], sensors: Mapping[str, Sensor], progress: b
     return verified
 
 
-def _digested(sample: Sample, sensors: Mapping[str, Sensor]) -> Sample | str:
-    """The sample with its digest, or what is wrong with it."""
+def digested(sample: Sample, sensors: Mapping[str, Sensor]) -> Sample | str:
+    """The sample with its digest, or what is wrong with it.
+
+    Args:
+        sample: A capture, which is read unless it has a digest.
+        sensors: Its reader, among others.
+    """
     if sample.digest:
         return sample
     try:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from attrs import evolve, frozen
 
+from fpad_sdk._support.processes import Processes
 from fpad_sdk.datasets.load import Data, load_dataset
 from fpad_sdk.engine import PadEngine
 from fpad_sdk.errors import DatasetError, ModelError, SettingError
@@ -41,6 +42,7 @@ def calibrate(
     dry_run: bool = False,
     on_change: Callable[[ThresholdChange], None] | None = None,
     registry: Registry | None = None,
+    workers: Processes = 1,
     progress: bool = False,
 ) -> Model:
     """Set each reader's threshold so that one error rate is at most that given, with 95% confidence.
@@ -58,6 +60,7 @@ def calibrate(
         dry_run: Do everything but write.
         on_change: Called for each reader with the errors before and after, also if the change is then refused.
         registry: The plugins. By default, the installed ones.
+        workers: The most processes to use, this one included, or "all" for one a core. By default none is started.
         progress: Whether to show progress bars.
 
     Returns:
@@ -75,7 +78,7 @@ def calibrate(
     samples = load_dataset(data, sensors)
     with PadEngine(model, allow_unvalidated=True, registry=registry) as engine:
         entries = look_up_readers(engine, samples)
-        samples = checked_split(samples, entries, "train", sensors, progress)
+        samples = checked_split(engine, samples, "train", sensors, progress, workers)
         # A copy of a capture shows nothing more.
         samples = list({(sample.sensor, sample.digest): sample for sample in samples}.values())
         if strangers := sorted({sample.sensor for sample in samples if not entries[sample.sensor].onboarded}):
@@ -85,7 +88,7 @@ def calibrate(
             )
         refuse_seen(samples, {key: entry.pipeline.provenance.captures for key, entry in entries.items()}, "trained")
         # With a threshold that every score passes, each capture shows whether a gate would stop it.
-        trials = by_reader(score_samples(engine, samples, progress, threshold=LOWEST_THRESHOLD))
+        trials = by_reader(score_samples(engine, samples, progress, LOWEST_THRESHOLD, workers))
 
     start = Model(
         base=engine.model.base,

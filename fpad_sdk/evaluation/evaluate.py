@@ -76,7 +76,7 @@ def evaluate(
         backend_options: Keyword arguments for that back end's factory.
         allow_unvalidated: Gives decisions for readers that the model is not validated for.
         registry: The plugins to use. By default those that are installed.
-        workers: The most processes that score, this one included, or "all" for one a core. By default none is started.
+        workers: The most processes to use, this one included, or "all" for one a core. By default none is started.
         json: A file to write the metrics to.
         scores: A file to write the scores to, as bob.pad.base's CSV.
         report: A file to write the HTML report to.
@@ -103,7 +103,7 @@ def evaluate(
     new_engine = partial(PadEngine, model, backend=backend, backend_options=backend_options, registry=registry)
     with new_engine(allow_unvalidated=allow_unvalidated) as engine:
         entries = look_up_readers(engine, everything)
-        samples = checked_split(everything, entries, "test", sensors, progress)
+        samples = checked_split(engine, everything, "test", sensors, progress, workers)
         refuse_seen(samples, {key: entry.pipeline.provenance.captures for key, entry in entries.items()}, "trained")
         refuse_seen(samples, {key: entry.reader.calibrated_on for key, entry in entries.items()}, "calibrated")
         if attempts is not None:

@@ -11,8 +11,8 @@ from fpad_sdk.capture.read import read_capture
 from fpad_sdk.datasets.faults import describe, refuse
 from fpad_sdk.datasets.sample import Sample, Split
 from fpad_sdk.datasets.splits import select
-from fpad_sdk.datasets.verify import verify
-from fpad_sdk.engine import PadEngine
+from fpad_sdk.datasets.verify import digested, verify
+from fpad_sdk.engine import PadEngine, results_at
 from fpad_sdk.errors import DatasetError, UnknownSensorError
 from fpad_sdk.evaluation.trials import LOWEST_THRESHOLD, Trial
 from fpad_sdk.scoring.catalogue import Entry
@@ -38,21 +38,33 @@ def look_up_readers(engine: PadEngine, samples: Sequence[Sample]) -> dict[str, E
 
 
 def checked_split(
-    samples: Sequence[Sample], entries: dict[str, Entry], split: Split, asked: Collection[str], progress: bool
+    engine: PadEngine,
+    samples: Sequence[Sample],
+    split: Split,
+    asked: Collection[str],
+    progress: bool,
+    workers: Processes = 1,
 ) -> list[Sample]:
     """One split, once the whole data set has passed its checks.
 
     Args:
+        engine: Declares the readers, and lends its worker processes.
         samples: The whole data set.
-        entries: Its readers, from `look_up_readers`.
         split: The one to return.
         asked: The readers that the user named. Each must have captures in that split.
         progress: Whether to show a progress bar.
+        workers: The most processes to use, this one included, or "all".
     """
+    sensors = {key: entry.sensor for key, entry in look_up_readers(engine, samples).items()}
     present = {sample.sensor for sample in select(samples, split)}
-    if absent := [sensor for sensor in entries if sensor in asked and sensor not in present]:
+    if absent := [sensor for sensor in sensors if sensor in asked and sensor not in present]:
         raise DatasetError(f"The {split} split has no captures of '{absent[0]}'. Add some, or leave that reader out.")
-    return select(verify(samples, {key: entry.sensor for key, entry in entries.items()}, progress), split)
+    read = None if workers == 1 else engine.map(partial(_digested, sensors), samples, processes=workers)
+    return select(verify(samples, sensors, progress, read), split)
+
+
+def _digested(sensors: Mapping[str, Sensor], _engine: PadEngine, sample: Sample) -> Sample | str:
+    return digested(sample, sensors)
 
 
 def refuse_seen(samples: Sequence[Sample], seen: dict[str, Collection[str]], how: str) -> None:
@@ -95,8 +107,5 @@ def score_samples(
 
 def _trial(sensors: Mapping[str, Sensor], threshold: float | None, engine: PadEngine, sample: Sample) -> Trial:
     capture = read_capture(sample.path, sensors[sample.sensor])
-    trial = Trial.of(sample, engine.score(capture, sample.sensor, threshold=threshold))
-    if trial.let_in or trial.score is None or threshold == LOWEST_THRESHOLD:
-        return trial
-    lenient = Trial.of(sample, engine.score(capture, sample.sensor, threshold=LOWEST_THRESHOLD))
-    return evolve(trial, gated=lenient.gated)
+    result, lenient = results_at(engine, capture, sample.sensor, threshold, LOWEST_THRESHOLD)
+    return evolve(Trial.of(sample, result), gated=Trial.of(sample, lenient).gated)

@@ -14,6 +14,7 @@ from fpad_sdk.experiments.study import Samples
 from fpad_sdk.result import Decision, Reason
 
 T = TypeVar("T")
+LIVE_REJECTED = "live rejected"
 _CHANCE = {"ace": 0.5, "apcer": 0.5, "bpcer": 0.5, "d_eer": 0.5, "accuracy": 0.5, "tdr": FDR}
 _PLACE = ("method", "source", "target", "captures", "tested_on")
 
@@ -71,6 +72,8 @@ def measured(record: Record, outcome: Outcome) -> Record:
     readers, live = {sample.sensor for sample in wanted}, sum(sample.live for sample in record.tests)
     reader = readers.pop() if len(readers) == 1 else ""
     stress = outcome.stress.get(reader, {}) if wanted & set(cell.stressed) else {}
+    if let_in := [share for family, share in stress.items() if family != LIVE_REJECTED]:
+        rates["stressed_apcer"] = statistics.fmean(let_in)
     record = evolve(record, rates=rates, interval=interval, stress=stress, estimate=outcome.estimates.get(reader))
     return evolve(record, live=live, attacks=len(record.tests) - live, unscored=unscored, outcome=outcome)
 

@@ -21,7 +21,7 @@ from fpad_sdk.evaluation.held_out import score_samples
 from fpad_sdk.evaluation.stress import StressRow, stress_test
 from fpad_sdk.evaluation.trials import Trial
 from fpad_sdk.experiments.jobs import Cell, Folder, Outcome, load_outcome, save_outcome
-from fpad_sdk.experiments.records import grouped
+from fpad_sdk.experiments.records import LIVE_REJECTED, grouped
 from fpad_sdk.hookspecs import hookimpl
 from fpad_sdk.model.file import load_model, save_model
 from fpad_sdk.model.schema import FUSION, Model, Pipeline
@@ -120,7 +120,7 @@ def _test(cell: Cell, folder: Folder, registry: Registry, made: Outcome) -> Outc
 
 def _shares(rows: Sequence[StressRow]) -> dict[str, float]:
     counts = {name: [(row.spoofs_in, row.spoofs) for row in own] for name, own in grouped(rows, "family").items()}
-    counts["live rejected"] = [(row.live_out, row.live) for row in rows if row.family == "handling"]
+    counts[LIVE_REJECTED] = [(row.live_out, row.live) for row in rows if row.family == "handling"]
     totals = {name: np.sum([(0, 0), *found], axis=0) for name, found in counts.items()}
     return {name: float(errors / total) for name, (errors, total) in totals.items() if total}
 

@@ -70,8 +70,7 @@ class Job:
     @property
     def labelled(self) -> list[bool]:
         """For each of `captures`, whether the live-or-spoof loss sees it."""
-        imitated = bool(self.recipe.forged_share and not self.recipe.generator)
-        return labelled(self.samples, self.domains, imitated=imitated)
+        return labelled(self.samples, self.domains, imitated=bool(self.recipe.forged_share))
 
     def create(self, kind: Kind, registry: Registry) -> Any:
         """A new instance of one of the recipe's components, or None if it has none of that kind.

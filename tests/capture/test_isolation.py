@@ -26,7 +26,7 @@ def digest(data=None):
 @pytest.fixture
 def child():
     """The one process that will take the next file."""
-    isolation._retire_all()
+    isolation._start_afresh()
     digest()
     (one,) = isolation._pool.children
     return one.process
@@ -38,7 +38,7 @@ def run_host(tmp_path, program):
     (tmp_path / "host.py").write_text(
         "import os, sys\nfrom fpad_sdk.capture.codecs import isolation\nfrom fpad_sdk.capture.read import *\n"
         "read = lambda: read_capture('a.wsq', Sensor('a', 500)).digest()\n"
-        "pid = lambda: isolation._pool.idle[0].process.pid\n" + program
+        "pid = lambda: next(iter(isolation._pool.children)).process.pid\n" + program
     )
     command = [sys.executable, "-W", "error::ResourceWarning", "host.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60, check=False)
@@ -106,6 +106,13 @@ def test_a_forked_host_gets_its_own_child_and_leaves_its_parents(tmp_path):
     assert words[6] == "False"
 
 
+def test_an_exit_handler_can_still_decode(tmp_path):
+    run_host(tmp_path, "")
+    program = "import atexit\natexit.register(lambda: print(read()))\n" + (tmp_path / "host.py").read_text() + "read()"
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert done.stdout.split() == [digest()]
+
+
 @posix
 def test_the_child_dies_with_a_killed_host(tmp_path):
     (pid,) = run_host(tmp_path, "read()\nprint(pid(), flush=True)\nos.kill(os.getpid(), 9)")
@@ -126,7 +133,7 @@ def test_without_the_package_the_error_says_what_to_install(monkeypatch):
 
 
 def test_without_an_interpreter_the_error_says_so(monkeypatch, tmp_path):
-    isolation._retire_all()
+    isolation._start_afresh()
     monkeypatch.setattr(sys, "executable", str(Path(tmp_path, "missing")))
     with pytest.raises(ImageError, match="child process, which can't start"):
         digest()

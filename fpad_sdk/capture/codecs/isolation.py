@@ -1,12 +1,11 @@
 """Child processes for the codecs that crash, hang or print on a damaged file: WSQ's, and libtiff."""
 
-import atexit
 import os
 import sys
 import threading
 import time
 
-from fpad_sdk._support.children import Child, python_command
+from fpad_sdk._support.children import Child, Pool, python_command
 from fpad_sdk.capture.codecs import child
 from fpad_sdk.capture.limits import MAX_BYTES
 from fpad_sdk.errors import ImageError
@@ -46,33 +45,11 @@ class _Child(Child):
         return (width, height), body
 
 
-class _Pool:
-    """Children are started as threads need them, and kept for reuse."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.places = threading.BoundedSemaphore(_MAX_CHILDREN)
-        self.children: set[_Child] = set()
-        self.idle: list[_Child] = []
-
-    def take(self) -> _Child:
-        with self.lock:
-            while self.idle:
-                if (one := self.idle.pop()).process.poll() is None:
-                    return one
-                self.children.discard(one)
-                one.close()
-            self.children.add(one := _Child())
-            return one
-
-    def retire(self, one: _Child) -> None:
-        one.kill()
-        with self.lock:
-            self.children.discard(one)
-            one.close()
+def _new_pool() -> tuple[Pool[_Child], threading.BoundedSemaphore]:
+    return Pool(_Child), threading.BoundedSemaphore(_MAX_CHILDREN)
 
 
-_pool = _Pool()
+_pool, _places = _new_pool()
 
 
 def decode_apart(codec: str, data: bytes, pixels: int, page: int = 0) -> tuple[tuple[int, int], bytearray]:
@@ -84,33 +61,25 @@ def decode_apart(codec: str, data: bytes, pixels: int, page: int = 0) -> tuple[t
         pixels: How many its header states, which sets the time limit.
         page: Which page of a TIFF.
     """
-    pool = _pool
-    with pool.places:
-        one = pool.take()
+    pool, sound = _pool, False
+    with _places:
+        one = pool.take(_MAX_CHILDREN) or _Child()  # The pool is closed once Python begins to exit.
         try:
             result = one.decode(codec, data, page, SECONDS + SECONDS_PER_MEGAPIXEL * pixels / 1e6)
-        except BaseException:
+            sound = True
+        finally:
             # A codec that failed may have spoilt its memory, and an interrupt leaves a reply half read.
-            pool.retire(one)
-            raise
-        pool.idle.append(one)
+            pool.release(one, sound=sound)
     return result
 
 
-@atexit.register
-def _retire_all() -> None:
-    for one in list(_pool.children):
-        _pool.retire(one)
-
-
-def _disown() -> None:
-    global _pool
-    for one in _pool.children:
-        one.disown()
-    _pool = _Pool()
+def _start_afresh() -> None:
+    global _pool, _places
+    _pool.close()
+    _pool, _places = _new_pool()
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=lambda: _pool.lock.acquire(), after_in_parent=lambda: _pool.lock.release(), after_in_child=_disown
+        before=lambda: _pool.lock.acquire(), after_in_parent=lambda: _pool.lock.release(), after_in_child=_start_afresh
     )

@@ -65,12 +65,14 @@ def _tables(records: Records) -> Iterator[Table]:
         titled = {f"{source} to {target}": group for (source, target), group in pairs.items()}
         for title, group in (titled | ({"All pairs of readers": tested} if len(pairs) > 1 else {})).items():
             yield _table(prefix + title, group)
+        if len(grouped(tested, "captures").keys() - {"0+0"}) > 1:
+            yield _table(f"{prefix}All pairs and sizes", tested, "method")
     for source, group in grouped(sides.get("source", []), "source").items():
         yield _table(f"On the source reader, {source}", group)
     yield _translations([one for one in sides["target"] if one.outcome.translation])
 
 
-def _table(title: str, records: Records) -> Table:
+def _table(title: str, records: Records, by: str = "method captures") -> Table:
     rates = {(one.method, one.source, one.target, one.captures, one.draw): one.rates for one in records}
 
     def gain(rate: str, group: Records) -> str:
@@ -80,8 +82,10 @@ def _table(title: str, records: Records) -> Table:
         return f"{fmean(gains):+.1f} ± {margin(gains):.1f}" if len(gains) > 1 and group[0].method != control else "n/a"
 
     more: dict[str, Column] = {"Gain": partial(gain, "ace"), "D-EER gain": partial(gain, "d_eer")}
+    if any(one.stress for one in records):
+        more |= {"Changed spoofs in": mean("stressed_apcer"), "Stress gain": partial(gain, "stressed_apcer")}
     more |= {"Engine ACE": mean("engine_ace"), "Budget": lambda group: max(one.outcome.budget for one in group)}
-    return table(title, records, "method captures", [*RATES, UNSCORED, *more.items()])
+    return table(title, records, by, [*RATES, UNSCORED, *more.items()])
 
 
 def _translations(records: Records) -> Table:
