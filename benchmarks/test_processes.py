@@ -1,22 +1,23 @@
 """Start-up, memory, and throughput on all cores: `pytest benchmarks/test_processes.py`."""
 
 import json
+import os
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from functools import partial
 from itertools import cycle, islice
 
 import cv2
 import numpy as np
-import psutil
 import pytest
 
+import batch_work
 from fpad_sdk import PadEngine
+from fpad_sdk._support import processes
 from fpad_sdk._support.threads import core_count
 
 SENSOR = "biometrika-fx2000"
-FPAD = [sys.executable, "-m", "fpad_sdk"]
 MANY_CALLS = """
 import sys, cv2, psutil, fpad_sdk
 engine, arrays, sizes = fpad_sdk.PadEngine(), [cv2.imread(path, 0) for path in sys.argv[2:]], []
@@ -38,28 +39,6 @@ def seconds_of(call, rounds=1):
     return min(times)
 
 
-def run(command, **options):
-    subprocess.run([*FPAD, *map(str, command)], stdout=subprocess.DEVNULL, check=True, **options)
-
-
-def peak_megabytes(command):
-    """Of the command and its workers together."""
-    process, peak = psutil.Popen([*FPAD, *map(str, command)], stdout=subprocess.DEVNULL), 0
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children()]))
-        time.sleep(0.1)
-    assert process.returncode == 0
-    return peak / 1e6
-
-
-def copies(paths, count, folder):
-    folder.mkdir()
-    for number, path in enumerate(islice(cycle(paths), count)):
-        (folder / f"{number}.png").write_bytes(path.read_bytes())
-    return sorted(folder.iterdir())
-
-
 def test_process_start_to_first_result(benchmark, figures, live_paths):
     script = "import sys, fpad_sdk; assert fpad_sdk.PadEngine().score(*sys.argv[1:]).score"
     command = [sys.executable, "-c", script, live_paths[SENSOR][0], SENSOR]
@@ -75,26 +54,9 @@ def test_memory_over_50_000_calls(benchmark, figures, live_paths):
 
 def test_fpad_score_from_a_pipe(benchmark, figures, live_paths):
     capture = live_paths[SENSOR][0].read_bytes()
-    benchmark.pedantic(run, [["score", "-", "--sensor", SENSOR]], {"input": capture}, rounds=5)
+    command = [sys.executable, "-m", "fpad_sdk", "score", "-", "--sensor", SENSOR]
+    benchmark.pedantic(subprocess.check_output, [command], {"input": capture}, rounds=5)
     figures(seconds=benchmark.stats.stats.median)
-
-
-@pytest.mark.parametrize(
-    ("name", "count"), [*(("score", count) for count in (1, 100, 1000, 10_000)), ("livdet", 300), ("livdet", 3000)]
-)
-def test_a_command_on_all_cores(benchmark, figures, live_paths, tmp_path, name, count):
-    paths = copies(live_paths[SENSOR], count, tmp_path / "in")
-    (tmp_path / "list.txt").write_text("\n".join(map(str, paths)))
-    command = {
-        "score": ["score", tmp_path / "in", "--sensor", SENSOR, "--format", "jsonl"],
-        "livdet": ["livdet", SENSOR, tmp_path / "list.txt", tmp_path / "out.txt"],
-    }[name]
-    rounds = 3 if count <= 1000 else 1
-    alone = seconds_of(lambda: run([*command, "--workers", 1]), rounds)
-    benchmark.pedantic(run, [command], rounds=rounds)
-    seconds = benchmark.stats.stats.min
-    memory = {"peak_mb": peak_megabytes(command)} if count == 10_000 else {}
-    figures(cores=core_count(), one_worker_seconds=alone, seconds=seconds, speed_up=alone / seconds, **memory)
 
 
 @pytest.mark.parametrize("count", [4, 40, 400, 4000])
@@ -112,3 +74,14 @@ def test_score_batch_on_all_cores(benchmark, figures, live_paths, count):
         rates["processes_first_call"] = rate(1, processes="all")
         benchmark.pedantic(engine.score_batch, [batch, SENSOR], {"processes": "all"}, rounds=rounds)
     figures(cores=core_count(), **rates, processes=round(count / benchmark.stats.stats.min))
+
+
+def test_feeding_fifteen_workers(benchmark, figures, live_paths, monkeypatch):
+    """The most captures a second that one call can hand out and collect. The workers only sleep, so any CPU serves."""
+    monkeypatch.setattr(processes, "core_count", lambda: 16)
+    arrays = [np.asarray(cv2.imread(str(path), 0)) for path in live_paths[SENSOR]]
+    batch = list(islice(cycle(arrays), 20_000))
+    with PadEngine() as engine:
+        work = partial(batch_work.score_in_the_host_alone, os.getpid(), engine.score(arrays[0], SENSOR))
+        benchmark.pedantic(lambda: list(engine.map(work, batch, processes="all")), rounds=2, warmup_rounds=1)
+    figures(a_second=round(len(batch) / benchmark.stats.stats.min))

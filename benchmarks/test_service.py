@@ -41,10 +41,12 @@ def cpu_seconds(process):
 
 
 @pytest.mark.parametrize("audit", [False, True], ids=["plain", "audited"])
-def test_latency_over_keep_alive(benchmark, figures, live_paths, tmp_path, audit):
+@pytest.mark.parametrize("sensor", [SENSOR, "biometrika-hiscan-pro"])
+def test_latency_over_keep_alive(benchmark, figures, live_paths, tmp_path, sensor, audit):
     """The client is a bare socket, as a C host's would be; http.client's own time is shown beside it."""
-    engine, frames, times = PadEngine(), [raw(path) for path in live_paths[SENSOR]], {}
-    head = f"POST {PATH} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(frames[0])}\r\n\r\n".encode()
+    engine, frames, times = PadEngine(), [raw(path) for path in live_paths[sensor]], {}
+    path = PATH.replace(SENSOR, sensor)
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(frames[0])}\r\n\r\n".encode()
     options = ["--audit-log", tmp_path / "audit.jsonl"] if audit else []
     with served(tmp_path, *options) as server, server.socket() as client, closing(server.connect()) as connection:
 
@@ -56,9 +58,9 @@ def test_latency_over_keep_alive(benchmark, figures, live_paths, tmp_path, audit
                 answer = client.recv(65536)
 
         calls = {
-            "score": lambda frame: engine.score(frame, SENSOR),
+            "score": lambda frame: engine.score(frame, sensor),
             "socket": over_socket,
-            "http_client": lambda frame: server.call(PATH, frame, connection=connection),
+            "http_client": lambda frame: server.call(path, frame, connection=connection),
         }
 
         def one_round():

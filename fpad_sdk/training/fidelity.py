@@ -14,7 +14,7 @@ from fpad_sdk.toolkit.ridges import Rows, ridge_flow, rows_at_scale
 from fpad_sdk.training.run import Run
 
 MIN_ASSIGNED, MAX_DEGREES = 0.8, 10.0
-_BATCH = 32
+_BATCH, _GRAIN_GAIN = 32, 4.0
 _SAMPLE_PIXELS = 1 << 22
 
 
@@ -127,7 +127,7 @@ def _images(pixels: Grey, texture_only: bool, run: Run) -> Tensor:
         images = (images - images.mean((2, 3), keepdim=True)) / (images.std((2, 3), keepdim=True) + 0.01)
     # Readers differ most in their grain, which is too faint for so short a training to find among the ridges.
     grain = images.diff(2, dim=2).diff(2, dim=3)
-    return torch.cat([images[:, :, 1:-1, 1:-1], grain / (grain.std((2, 3), keepdim=True) + 0.01)], 1)
+    return torch.cat([images[:, :, 1:-1, 1:-1], (_GRAIN_GAIN * grain).asinh()], 1)
 
 
 def _varied(pixels: Grey, rng: np.random.Generator) -> Grey:

@@ -78,6 +78,7 @@ ARGUMENTS = {
         "bpcer": "2%",
         "apcer": "0.01",
         "dry_run": True,
+        "workers": "all",
     },
 }
 

@@ -1,12 +1,17 @@
 import csv
 import json
+import os
 import shutil
 
 import numpy as np
 import pytest
 
+import batch_work
 from fpad_sdk import BackendError, DatasetError, PadEngine, Sensor, SettingError, UnknownSensorError, evaluate, hookimpl
+from fpad_sdk._support import processes
 from fpad_sdk.capture.read import read_capture
+from fpad_sdk.datasets.load import load_dataset
+from fpad_sdk.evaluation.held_out import checked_split, score_samples
 from fpad_sdk.model.schema import Gate
 from fpad_sdk.registry import Registry
 
@@ -174,3 +179,17 @@ def test_a_bad_output_is_refused_before_the_work_and_no_input_is_lost(data, mode
     with pytest.raises(SettingError):
         evaluate(data, model, scores=tmp_path / "s", json=tmp_path / name)
     assert before == {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+
+@pytest.mark.filterwarnings("error")
+def test_worker_processes_check_and_score_as_the_caller_does(captures, model_file, monkeypatch):
+    monkeypatch.setattr(processes, "core_count", lambda: 2)
+    samples = load_dataset(captures("live", [*range(100), *range(100), None]), ["mine"])
+    with PadEngine(model_file()) as engine:
+        next(pid for _, pid in engine.map(batch_work.where, range(20_000), processes=2) if pid != os.getpid())
+        checked = checked_split(engine, samples, "test", [], False)
+        assert checked_split(engine, samples, "test", [], False, "all") == checked
+        assert score_samples(engine, checked, False, workers="all") == score_samples(engine, checked, False)
+        samples[150].path.write_bytes(b"BM")
+        with pytest.raises(DatasetError, match=f"(?s)can't be read.*{samples[150].path.name}"):
+            checked_split(engine, samples, "test", [], False, "all")

@@ -250,6 +250,21 @@ def test_the_gain_is_paired_by_draw_and_the_interval_widens_with_the_draws(run, 
     assert arl["95% interval"].startswith("0.0% to")
 
 
+def test_changed_spoofs_have_a_gain_of_their_own_and_the_sizes_are_pooled(run, trainer):
+    def outcome(cell):
+        answers = [(0.9, "bona_fide", None, False)] * len(cell.tests)
+        shares = {"blur": 0.1, "median": 0.5 if "source" in cell.name else 0.1, "live rejected": 1.0}
+        return Outcome(answers={"engine": answers}, stress={"b": shares})
+
+    trainer.outcome = outcome
+    pooled = run("methods", **METHODS | {"stress": 1}, captures=["4+4", "6+6"]).tables[1]
+    assert pooled.title == "All pairs and sizes"
+    assert [(row["Runs"], row["Changed spoofs in"], row["Stress gain"]) for row in rows(pooled)] == [
+        ("6", "30.00%", "n/a"),
+        ("6", "10.00%", "+20.0 ± 0.0"),
+    ]
+
+
 def test_unseen_spoofs_are_reported_and_never_train(run, trainer, tmp_path):
     unseen = write_dataset(tmp_path / "unseen", people=1, per_person=3, seed=77, look=1)
     unseen = [evolve(one, subject="stranger") for one in load_dataset(unseen, ["b"])]

@@ -73,7 +73,7 @@ def test_fine_tuning_runs_on_five_of_each_and_a_new_test_trains_nothing(manifest
     assert (first.outcome.refused, first.outcome.failed, first.stress) == (None, None, {})
     monkeypatch.setattr(worker, "learn", None)
     (second,) = experiment("methods", manifest, tmp_path, stress=1, families=["blur"], **options).records
-    assert (second.rates, list(second.stress)) == (first.rates, ["blur"])
+    assert second.rates == first.rates | {"stressed_apcer": second.stress["blur"]}
 
 
 def test_a_failed_cell_keeps_its_traceback(manifest, tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from attrs import evolve
 
 from fpad_sdk.errors import DatasetError
 from fpad_sdk.training.fidelity import measure_translation, orientation_change
@@ -55,6 +56,17 @@ def test_brightness_alone_does_not_pass_for_texture():
     fidelity = measure(brightened, texture_only=True)
     assert fidelity.assigned < 0.2
     assert fidelity.classifier_accuracy > 0.8
+
+
+def test_the_classifier_finds_a_faint_pattern_of_any_phase_in_few_captures():
+    """Aligning patches mirrors them, so a camera's fixed pattern no longer lies in one place."""
+    rng, labels = np.random.default_rng(0), PATCHES.labels[ROWS]
+    pixels = drawn_patches(each=16).pixels[: len(ROWS)].astype(float)  # All from the dim reader.
+    pattern = (np.indices(pixels.shape[1:]).sum(0) % 2 - 0.5) * 3
+    pixels += pattern * (labels["sensor"] * rng.choice([-1, 1], len(ROWS)))[:, None, None]
+    patches = evolve(PATCHES, pixels=pixels.astype(np.uint8), labels=labels)
+    fidelity = measure_translation(patches, ROWS, Scripted(np.copy), "bright", Run(), steps=100, texture_only=True)
+    assert fidelity.classifier_accuracy > 0.9 and fidelity.assigned < 0.2
 
 
 def test_too_little_data_is_refused():

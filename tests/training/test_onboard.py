@@ -152,6 +152,13 @@ def test_source_captures_train_but_are_never_the_new_readers(simulated, job_of):
     )
 
 
+@pytest.mark.parametrize("adapter", [None, "stargan"])
+def test_a_generator_leaves_live_captures_alone_their_labels(simulated, job_of, adapter):
+    live = [one for index in (1, 2) for one in load_dataset(simulated[index], ["new"]) if one.live]
+    job = job_of(live, source=load_dataset(simulated[0], ["generic-500dpi"]), adapter=adapter, live_only=True)
+    assert all(job.labelled)
+
+
 @pytest.mark.parametrize(
     ("change", "options", "error", "message"),
     [
