@@ -37,7 +37,7 @@ LEARNING = {
     "update": (f"update in -s {SENSOR} -o out.fpad", 50),
     "train": (f"train in -s {SENSOR} -o out.fpad --set steps=500 --set cross_validate=false", 50),
 }
-WITHOUT_DATA = ["--version", "info", "sensors", "plugins", "doctor", "new-plugin acme-x1 --dpi 500", "build-c out"]
+WITHOUT_DATA = ["--version", "info", "sensors", "plugins", "doctor", "new-plugin acme-x1 --dpi 500", "build-c -o out"]
 
 
 @pytest.fixture(autouse=True)

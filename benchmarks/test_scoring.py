@@ -56,11 +56,17 @@ def test_score_against_the_papers_pipeline(benchmark, figures, engine, mobilenet
         counts.append(len(patches))
         return pool(mobilenet.run(patches)[:, 0], "mean") if len(patches) else None
 
-    papers(arrays[0])
-    baseline = 1000 * np.median([seconds(papers, array) for array in arrays])
-    ours = timed(benchmark, lambda array: engine.score(array, sensor), arrays, 3200)
+    def in_turn():
+        """A shared CPU's speed drifts, so each round times both."""
+        theirs.append([1000 * seconds(papers, array) for array in arrays])
+        ours.append([1000 * seconds(engine.score, array, sensor) for array in arrays * 20])
+
+    theirs, ours = [], []
+    benchmark.pedantic(in_turn, rounds=5)
     median, p99 = np.percentile(ours, [50, 99])
-    figures(ms=median, p99_ms=p99, papers_ms=baseline, minutiae=np.median(counts), times_as_fast=baseline / median)
+    ratios = np.median(theirs, 1) / np.median(ours, 1)
+    figures(ms=median, p99_ms=p99, papers_ms=np.median(theirs), minutiae=np.median(counts))
+    figures(times_as_fast=np.median(ratios), in_the_worst_round=ratios.min())
 
 
 @readers
