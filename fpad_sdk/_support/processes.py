@@ -75,7 +75,7 @@ class Run(Generic[C, T, R]):
         """
         source, done = iter(items), 0
         pending: deque[tuple[list[T], Future[list[R] | None]]] = deque()
-        helper = threading.Thread(target=self._help, name="fpad-helper")
+        helper = threading.Thread()
         try:
             while True:
                 # Of an input of unknown length, as much again is expected as has been done.
@@ -87,7 +87,8 @@ class Run(Generic[C, T, R]):
                     self._waiting.put(pending[-1])
                 if not pending:
                     break
-                if self._helper and helper.ident is None and seconds_left > _HELPER_SECONDS and not self._enlisted:
+                if self._helper and not self._enlisted and seconds_left > _HELPER_SECONDS and not helper.is_alive():
+                    helper = threading.Thread(target=self._help, name="fpad-helper")
                     helper.start()
                 if not pending[0][1].done() and self._work_here():
                     continue
@@ -102,7 +103,7 @@ class Run(Generic[C, T, R]):
                     self._waiting.get_nowait()
             for _ in range(self._enlisted + 1):
                 self._waiting.put(None)
-            if helper.ident is not None:
+            if helper.is_alive():
                 helper.join()
         if self._failure:
             message = f"A worker process failed ({self._failure}), so its share was done without it."
@@ -152,8 +153,10 @@ class Run(Generic[C, T, R]):
                 raise
 
     def _help(self) -> None:
-        while not self._enlisted and (job := self._waiting.get()):
-            self._finish(*job)
+        # It must end by itself: a caller may stop drawing results, and Python waits for threads before it exits.
+        with suppress(Empty):
+            while not self._enlisted and (job := self._waiting.get(timeout=_CHUNK_SECONDS)):
+                self._finish(*job)
 
     def _feed(self, worker: Worker) -> None:
         job, sound = None, False

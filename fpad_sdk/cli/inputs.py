@@ -13,11 +13,12 @@ from attrs import frozen
 
 from fpad_sdk.capture.limits import MAX_BYTES
 from fpad_sdk.capture.read import IMAGE_SUFFIXES
-from fpad_sdk.capture.source import Content, safe_name
+from fpad_sdk.capture.source import Content, from_text, safe_name
 from fpad_sdk.datasets.walk import walk
-from fpad_sdk.errors import SettingError
+from fpad_sdk.errors import ImageError, SettingError
 
 STANDARD_INPUT = "-"
+_DESCRIPTORS = ("/dev/stdin", "/dev/fd/", "/proc/self/")  # In a worker process these name other files.
 _LOOKAHEAD = 4096  # Enough files to tell that every core is worth starting.
 
 
@@ -64,6 +65,8 @@ class Inputs:
             yield _standard_input()
         elif safe_name(path) is None:  # It may be a data URL, which no row or log may hold.
             yield Input("<text>", "text", path)
+        elif path.startswith(_DESCRIPTORS) and not os.path.isdir(path):
+            yield _read_here(path)
         elif not os.path.isdir(path):
             yield Input(path, os.path.basename(path), path)
         else:
@@ -81,6 +84,13 @@ class Inputs:
         if empty:
             suffixes = " ".join(sorted(IMAGE_SUFFIXES))
             yield Input(folder, "", error=f"This folder holds no images ({suffixes}). Name other files one by one.")
+
+
+def _read_here(path: str) -> Input:
+    try:
+        return Input(path, os.path.basename(path), from_text(path))
+    except ImageError as error:
+        return Input(path, os.path.basename(path), error=str(error))
 
 
 def _standard_input() -> Input:

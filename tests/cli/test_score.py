@@ -18,6 +18,7 @@ from command import COMMAND, fpad, score_rows
 from fpad_sdk import Decision, PadEngine, Reason
 from fpad_sdk._support import processes
 from fpad_sdk.cli.app import app
+from fpad_sdk.cli.inputs import Inputs
 from fpad_sdk.result import Box, FingerResult, Hint
 from fpad_sdk.simulator import simulate
 
@@ -159,6 +160,14 @@ def test_a_reader_that_is_not_onboarded_decides_only_on_request():
     assert score_rows(*call)[0]["reason"] == "sensor_not_onboarded"
     assert score_rows(*call, "--allow-unvalidated")[0]["reason"] is None
     assert "chance" in fpad("score", *call, "--allow-unvalidated").stderr
+
+
+@on_linux
+def test_a_descriptors_file_is_read_before_a_worker_could_open_its_own(folder, png):
+    (folder / "a.png").write_bytes(png)
+    with (folder / "a.png").open("rb") as file:
+        (item,) = Inputs([f"/dev/fd/{file.fileno()}"])
+    assert item.source.data == png
 
 
 @on_linux

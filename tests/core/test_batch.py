@@ -192,6 +192,16 @@ def test_a_failed_worker_loses_no_result(fault, monkeypatch):
             assert [item for item, _ in engine.map(work, range(400), processes=2)] == list(range(400))
 
 
+def test_a_script_that_stops_drawing_results_still_exits():
+    program = (
+        f"import sys\nsys.path[:] = {sys.path!r}\nimport batch_work, fpad_sdk\n"
+        "fpad_sdk._support.processes.core_count = lambda: 2\n"
+        "results = fpad_sdk.PadEngine().map(batch_work.where, range(150), processes=2)\n"
+        "print([next(results)[0] for _ in range(20)][-1])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], timeout=60).split() == [b"19"]
+
+
 def test_closing_the_engine_ends_its_workers():
     with PadEngine() as engine:
         _, pid = worker_of(engine)
