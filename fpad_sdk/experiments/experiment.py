@@ -12,6 +12,7 @@ from attrs import asdict, evolve, frozen
 from fpad_sdk._support.checks import whole_number
 from fpad_sdk._support.outputs import EXPERIMENT, REPORT, check_outputs, write_output
 from fpad_sdk.datasets.load import Data, load_dataset
+from fpad_sdk.datasets.splits import fold_unit
 from fpad_sdk.errors import DatasetError, SettingError
 from fpad_sdk.evaluation.metrics import FDR
 from fpad_sdk.evaluation.report import Table, write_report
@@ -149,6 +150,11 @@ def experiment(
     failures = {name: str(outcome.failed) for name, outcome in failed.items()}
     tables = [table for table in (*plan.tables(records), *attack_tables(records)) if table.rows]
     notes = [*plan.notes, *study.notes]
+    for key in sorted({one.target for one in records if one.tested_on == "validation"}):
+        if (unit := fold_unit(study.training(key), request.study.folds)) != "subject":
+            notes.append(
+                f"'{key}' has too few people for a fold in each draw. Its folds, by {unit}, flatter every row."
+            )
     if any(0 < one.live < 1 / FDR for one in records):
         notes.append(f"With under {1 / FDR:.0f} live test captures, TDR at FDR {FDR:.1%} means at no false rejection.")
     if devices := sorted({one.outcome.device for one in records} - {""}):

@@ -72,8 +72,10 @@ def measured(record: Record, outcome: Outcome) -> Record:
     readers, live = {sample.sensor for sample in wanted}, sum(sample.live for sample in record.tests)
     reader = readers.pop() if len(readers) == 1 else ""
     stress = outcome.stress.get(reader, {}) if wanted & set(cell.stressed) else {}
-    if let_in := [share for family, share in stress.items() if family != LIVE_REJECTED]:
+    if let_in := [share for family, share in stress.items() if family not in (LIVE_REJECTED, "unchanged")]:
         rates["stressed_apcer"] = statistics.fmean(let_in)
+    elif outcome.refused and wanted & set(cell.stressed):
+        rates["stressed_apcer"] = _CHANCE["apcer"]
     record = evolve(record, rates=rates, interval=interval, stress=stress, estimate=outcome.estimates.get(reader))
     return evolve(record, live=live, attacks=len(record.tests) - live, unscored=unscored, outcome=outcome)
 

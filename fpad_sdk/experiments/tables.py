@@ -50,6 +50,12 @@ def where(column: Column, **place: str) -> Column:
     return lambda group: column([one for one in group if all(getattr(one, k) == v for k, v in place.items())])
 
 
+def by_draw(group: Records, value: Callable[[Record], float | None]) -> list[float]:
+    """The mean value of each draw. Its sizes are parts of each other and share a test, so they count once."""
+    draws = grouped(group, "source", "target", "draw").values()
+    return [statistics.fmean(found) for own in draws if (found := [v for v in map(value, own) if v is not None])]
+
+
 def margin(draws: Sequence[float]) -> float:
     """Half the width of Student's 95% interval for their mean."""
     return float(stats.t.ppf(0.975, len(draws) - 1) * stats.sem(draws)) if len(draws) > 1 else 0.0
@@ -57,7 +63,8 @@ def margin(draws: Sequence[float]) -> float:
 
 def interval(group: Records) -> str:
     """The mean ACE's 95% interval: the margins of the test's people and of the draws, added in quadrature."""
-    aces, tests = values(group, "ace"), [(one.rates["ace"], *one.interval) for one in group if one.interval]
+    aces = by_draw(group, lambda one: one.rates.get("ace"))
+    tests = [(one.rates["ace"], *one.interval) for one in group if one.interval]
     if not tests:
         return _ABSENT
     ace, low, high = map(statistics.fmean, zip(*tests, strict=True))

@@ -3,6 +3,7 @@
 import importlib
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from attrs import evolve
@@ -18,6 +19,7 @@ from fpad_sdk.experiments.presets import PRESETS
 from fpad_sdk.recipes import load_recipe
 from fpad_sdk.simulator import write_dataset
 from fpad_sdk.training import keys
+from fpad_sdk.training.folds import folds_of, folds_to_hold_out
 from vendors import install
 
 DPI = {"a": 500, "b": 500, "c": 500}
@@ -250,16 +252,37 @@ def test_the_gain_is_paired_by_draw_and_the_interval_widens_with_the_draws(run, 
     assert arl["95% interval"].startswith("0.0% to")
 
 
+def test_more_sizes_of_the_same_draws_do_not_narrow_a_margin(run, trainer):
+    trainer.score = lambda cell, one: 0.9 if one.live or ("source" in cell.name and "draw 2" in cell.name) else 0.1
+    by_size, pooled = map(rows, run("methods", **METHODS, captures=["3+3", "4+4", "6+6"]).tables)
+    assert {row["Gain"] for row in (*by_size, *pooled)} == {"n/a", "+16.7 ± 71.7"}
+    assert by_size[0]["95% interval"] == pooled[0]["95% interval"]
+
+
+@pytest.mark.parametrize("size", ["2+2", "5+5"])
+@pytest.mark.parametrize("method", ["naive", "stargan-fusion", "spoof-buster-naive"])
+def test_a_small_draw_leaves_a_fold_to_calibrate_on(run, trainer, method, size):
+    run("methods", **METHODS | {"methods": [method]}, captures=[size])
+    for job in (cell.job for cell in trainer.cells):
+        assert len(folds_to_hold_out(job, folds_of(job), SimpleNamespace(reasons=[None] * len(job.captures)))) == 1
+
+
+def test_validation_says_when_it_cannot_hold_people_apart(run, trainer):
+    for draws, warned in ((4, False), (5, True)):
+        notes = run("methods", **METHODS, captures=["4+4"], validate=True, draws=draws).notes
+        assert any("'b' has too few people" in note for note in notes) is warned
+
+
 def test_changed_spoofs_have_a_gain_of_their_own_and_the_sizes_are_pooled(run, trainer):
     def outcome(cell):
         answers = [(0.9, "bona_fide", None, False)] * len(cell.tests)
-        shares = {"blur": 0.1, "median": 0.5 if "source" in cell.name else 0.1, "live rejected": 1.0}
+        shares = {"blur": 0.1, "median": 0.5 if "source" in cell.name else 0.1, "unchanged": 0.9, "live rejected": 1.0}
         return Outcome(answers={"engine": answers}, stress={"b": shares})
 
     trainer.outcome = outcome
     pooled = run("methods", **METHODS | {"stress": 1}, captures=["4+4", "6+6"]).tables[1]
     assert pooled.title == "All pairs and sizes"
-    assert [(row["Runs"], row["Changed spoofs in"], row["Stress gain"]) for row in rows(pooled)] == [
+    assert [(row["Runs"], row["Let in under stress"], row["Stress gain"]) for row in rows(pooled)] == [
         ("6", "30.00%", "n/a"),
         ("6", "10.00%", "+20.0 ± 0.0"),
     ]

@@ -1,9 +1,10 @@
 """A protocol is a module whose `plan(request)` says which models to train and test, and which tables to make."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from fpad_sdk.errors import DatasetError
 from fpad_sdk.evaluation.report import Chart, Table
@@ -13,6 +14,7 @@ from fpad_sdk.experiments.records import Record, grouped
 from fpad_sdk.experiments.settings import Settings
 from fpad_sdk.experiments.study import Samples, Study
 from fpad_sdk.recipes import Recipe
+from fpad_sdk.training.folds import folds_of
 from fpad_sdk.training.job import Job
 from fpad_sdk.training.keys import code_of
 
@@ -71,7 +73,7 @@ class Request:
         if size.endswith("+0") and not recipe.generator:  # Nothing gives the target spoofs, so it is one more domain.
             return self.job(recipe, own, draw, (*drawn, *self.study.domains))
         target = targets[0] if recipe.generator and len(targets) == 1 else None
-        return self.job(recipe, (*own, *drawn), draw, self.study.domains, target=target)
+        return _with_a_complete_fold(self.job(recipe, (*own, *drawn), draw, self.study.domains, target=target))
 
     def cell(self, name: str, job: Job, tests: Samples = (), stressed: Samples | None = None, **rest: Any) -> Cell:
         """The stress test gets an even spread of each reader and class in `stressed`, or else in `tests`."""
@@ -90,6 +92,17 @@ class Request:
         tests = tuple(sample for side in sides.values() for sample in side)
         cell = self.cell(named(*place), job, tests, sides["validation"] or sides["target"], **rest)
         return (Record(cell, side, *place, tested_on) for tested_on, side in sides.items() if side)
+
+
+def _with_a_complete_fold(job: Job) -> Job:
+    """The job with the most folds of which one holds every class of every reader. A small draw can't fill ten."""
+    classes = [(sample.sensor, sample.live) for sample in job.samples]
+    for count in range(job.recipe.folds, 1, -1):
+        fewer = evolve(job, recipe=evolve(job.recipe, folds=count))
+        found = Counter(fold for fold, _ in set(zip(folds_of(fewer), classes, strict=False)) if fold >= 0)
+        if len(set(classes)) in found.values():
+            return fewer
+    return job
 
 
 def named(method: str, source: str, target: str, captures: str, draw: int) -> str:

@@ -12,7 +12,7 @@ from fpad_sdk.experiments.protocols import ENGINE_NOTE, Plan, Request
 from fpad_sdk.experiments.protocols.onboarding import REFUSAL_NOTE, Plugins, base_of, fine_tuning
 from fpad_sdk.experiments.records import Record, grouped
 from fpad_sdk.experiments.settings import picked
-from fpad_sdk.experiments.tables import PAIR, RATES, UNSCORED, Column, Records, margin, mean, percent, table
+from fpad_sdk.experiments.tables import PAIR, RATES, UNSCORED, Column, Records, by_draw, margin, mean, percent, table
 from fpad_sdk.recipes import Recipe, load_recipe
 
 # The rows that keep their recipe's own network, with that recipe.
@@ -21,8 +21,8 @@ _NETWORK = ("dpi", "extractor", "encoder", "pretrained", "views", "augmentation"
 _TRAINING = ("steps", "epochs", "batch", "optimiser", "learning_rate", "weight_decay", "schedule", "label_smoothing")
 _NOTE = (
     "The papers' methods are scored raw at 0.5, on far smaller budgets than theirs, and onboarding through PadEngine. "
-    "'Engine ACE' is every model as a host would get it. A gain is the points that a row saves against `naive`, "
-    "or against `onboarding-source`, on the same draws, with its 95% margin over the draws."
+    "'Engine ACE' is every model as a host would get it. A gain is the points that a row saves on the same draws, "
+    "with its 95% margin over them: against `naive`, `onboarding-source` or, for `arl`, `no-adaptation`."
 )
 
 
@@ -75,15 +75,19 @@ def _tables(records: Records) -> Iterator[Table]:
 def _table(title: str, records: Records, by: str = "method captures") -> Table:
     rates = {(one.method, one.source, one.target, one.captures, one.draw): one.rates for one in records}
 
+    def saved(rate: str, one: Record) -> float | None:
+        control = "onboarding-source" if one.cell.base else "no-adaptation" if one.method == "arl" else "naive"
+        plain = rates.get((control, one.source, one.target, one.captures, one.draw), {})
+        paired = one.method != control and rate in plain and rate in one.rates
+        return (plain[rate] - one.rates[rate]) * 100 if paired else None
+
     def gain(rate: str, group: Records) -> str:
-        control = "onboarding-source" if group[0].cell.base else "naive"
-        pairs = [(rates.get((control, one.source, one.target, one.captures, one.draw), {}), one.rates) for one in group]
-        gains = [(plain[rate] - own[rate]) * 100 for plain, own in pairs if rate in plain and rate in own]
-        return f"{fmean(gains):+.1f} ± {margin(gains):.1f}" if len(gains) > 1 and group[0].method != control else "n/a"
+        gains = by_draw(group, partial(saved, rate))
+        return f"{fmean(gains):+.1f} ± {margin(gains):.1f}" if len(gains) > 1 else "n/a"
 
     more: dict[str, Column] = {"Gain": partial(gain, "ace"), "D-EER gain": partial(gain, "d_eer")}
     if any(one.stress for one in records):
-        more |= {"Changed spoofs in": mean("stressed_apcer"), "Stress gain": partial(gain, "stressed_apcer")}
+        more |= {"Let in under stress": mean("stressed_apcer"), "Stress gain": partial(gain, "stressed_apcer")}
     more |= {"Engine ACE": mean("engine_ace"), "Budget": lambda group: max(one.outcome.budget for one in group)}
     return table(title, records, by, [*RATES, UNSCORED, *more.items()])
 
