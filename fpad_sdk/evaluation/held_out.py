@@ -107,5 +107,7 @@ def score_samples(
 
 def _trial(sensors: Mapping[str, Sensor], threshold: float | None, engine: PadEngine, sample: Sample) -> Trial:
     capture = read_capture(sample.path, sensors[sample.sensor])
+    if threshold == LOWEST_THRESHOLD:
+        return Trial.of(sample, engine.score(capture, sample.sensor, threshold=threshold))
     result, lenient = results_at(engine, capture, sample.sensor, threshold, LOWEST_THRESHOLD)
     return evolve(Trial.of(sample, result), gated=Trial.of(sample, lenient).gated)
