@@ -67,6 +67,22 @@ def training_part(fold: int, folds: NDArray[np.int_], captures: Sequence[Sample]
     return outside
 
 
+def folds_by_class(job: Job, folds: NDArray[np.int_], usable: Sequence[bool]) -> dict[tuple[str, bool], set[int]]:
+    """For each reader and class, the folds that hold a usable capture of it.
+
+    Args:
+        job: Only its `readers` count.
+        folds: What `folds_of` gave.
+        usable: A flag for each of the job's captures.
+    """
+    needed = {(sample.sensor, sample.live) for sample in job.samples if sample.sensor in job.readers}
+    found: dict[tuple[str, bool], set[int]] = {key: set() for key in sorted(needed)}
+    for sample, fold, counts in zip(job.captures, folds, usable, strict=True):
+        if fold >= 0 and counts:
+            found[sample.sensor, sample.live].add(int(fold))
+    return found
+
+
 def folds_to_hold_out(job: Job, folds: NDArray[np.int_], corpus: Corpus) -> list[int]:
     """Every fold, or else the first that has, like the rest, usable captures of each reader and class.
 
@@ -75,11 +91,7 @@ def folds_to_hold_out(job: Job, folds: NDArray[np.int_], corpus: Corpus) -> list
         folds: What `folds_of` gave.
         corpus: Says which captures are usable.
     """
-    needed = {(sample.sensor, sample.live) for sample in job.samples if sample.sensor in job.readers}
-    found: dict[tuple[str, bool], set[int]] = {key: set() for key in sorted(needed)}
-    for sample, fold, reason in zip(job.captures, folds, corpus.reasons, strict=True):
-        if fold >= 0 and not reason:
-            found[sample.sensor, sample.live].add(int(fold))
+    found = folds_by_class(job, folds, [not reason for reason in corpus.reasons])
     for (sensor, live), places in found.items():
         if len(places) < 2:
             raise DatasetError(

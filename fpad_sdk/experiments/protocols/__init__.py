@@ -1,6 +1,5 @@
 """A protocol is a module whose `plan(request)` says which models to train and test, and which tables to make."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from fpad_sdk.experiments.records import Record, grouped
 from fpad_sdk.experiments.settings import Settings
 from fpad_sdk.experiments.study import Samples, Study
 from fpad_sdk.recipes import Recipe
-from fpad_sdk.training.folds import folds_of
+from fpad_sdk.training.folds import folds_by_class, folds_of
 from fpad_sdk.training.job import Job
 from fpad_sdk.training.keys import code_of
 
@@ -96,11 +95,10 @@ class Request:
 
 def _with_a_complete_fold(job: Job) -> Job:
     """The job with the most folds of which one holds every class of every reader. A small draw can't fill ten."""
-    classes = [(sample.sensor, sample.live) for sample in job.samples]
+    usable = [True] * len(job.captures)
     for count in range(job.recipe.folds, 1, -1):
         fewer = evolve(job, recipe=evolve(job.recipe, folds=count))
-        found = Counter(fold for fold, _ in set(zip(folds_of(fewer), classes, strict=False)) if fold >= 0)
-        if len(set(classes)) in found.values():
+        if set.intersection(*folds_by_class(fewer, folds_of(fewer), usable).values()):
             return fewer
     return job
 
