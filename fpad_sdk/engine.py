@@ -270,14 +270,7 @@ class PadEngine:
 
 
 def results_at(engine: PadEngine, capture: Capture, sensor: str, *thresholds: float | None) -> list[Result]:
-    """What `engine.score` gives at each threshold, from one run of the network.
-
-    Args:
-        engine: Scores the capture.
-        capture: One frame.
-        sensor: Its reader's id.
-        *thresholds: None is the reader's own.
-    """
+    """What `engine.score` gives at each threshold, from one run of the network."""
     route = engine._route(sensor)
     prepared = route.prepare(capture)
     logits = route.backend.run(prepared.patches.pixels)

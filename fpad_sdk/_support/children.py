@@ -21,11 +21,7 @@ _PIPE_BYTES = 256 << 10
 
 
 def python_command(*arguments: str) -> list[str]:
-    """The command that starts this interpreter again. Raises `OSError` where there is none.
-
-    Args:
-        *arguments: Options, and the program to run.
-    """
+    """The command that starts this interpreter again. Raises `OSError` where there is none."""
     # A frozen application's executable is the host itself, which must not be started again.
     if not sys.executable or getattr(sys, "frozen", False):
         raise OSError("this application has no Python interpreter to start")
@@ -33,32 +29,19 @@ def python_command(*arguments: str) -> list[str]:
 
 
 class Channel:
-    """A pair of pipes. They are unbuffered, since a fork would copy a buffer's lock and contents.
-
-    Args:
-        incoming: The pipe to read.
-        outgoing: The pipe to write.
-    """
+    """A pair of pipes. They are unbuffered, since a fork would copy a buffer's lock and contents."""
 
     def __init__(self, incoming: RawIOBase, outgoing: RawIOBase) -> None:
         self._incoming, self._outgoing = incoming, outgoing
 
     def send(self, data: bytes | memoryview) -> None:
-        """Write all of the data.
-
-        Args:
-            data: Flat bytes.
-        """
+        """Write all of the data."""
         rest = memoryview(data)
         while rest:
             rest = rest[self._outgoing.write(rest) :]
 
     def receive(self, length: int) -> bytearray:
-        """Read exactly so many bytes, or raise `EOFError`.
-
-        Args:
-            length: In bytes.
-        """
+        """Read exactly so many bytes, or raise `EOFError`."""
         data = bytearray(length)
         rest = memoryview(data)
         while rest:
@@ -74,12 +57,7 @@ class Channel:
 
 
 class Child(Channel):
-    """A running child, and the channel to it.
-
-    Args:
-        command: What to run. The host's `sys.path` is appended as its arguments.
-        environment: Its variables. The default is the host's.
-    """
+    """A running child, and the channel to it."""
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str] | None = None) -> None:
         self.process = subprocess.Popen(
@@ -112,11 +90,7 @@ class Child(Channel):
 
 
 class Pool(Generic[C]):
-    """Children that are started as they are needed and kept for reuse, until `close`, the pool's collection or exit.
-
-    Args:
-        start: Starts one.
-    """
+    """Children that are started as they are needed and kept for reuse, until `close`, the pool's collection or exit."""
 
     def __init__(self, start: Callable[[], C]) -> None:
         self.lock = threading.Lock()
@@ -152,12 +126,7 @@ class Pool(Generic[C]):
             return child
 
     def release(self, child: C, *, sound: bool) -> None:
-        """Give a child back.
-
-        Args:
-            child: One that `take` gave.
-            sound: False ends it.
-        """
+        """Give a child back."""
         if not sound:
             child.kill()
         with self.lock:

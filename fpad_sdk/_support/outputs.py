@@ -74,7 +74,6 @@ def open_output(path: OutputPath, kind: OutputKind) -> Iterator[BinaryIO]:
 
     Args:
         path: Where to write. Missing folders are made, and a pipe or a terminal is written to directly.
-        kind: What the file is to hold.
 
     Raises:
         SettingError: The path is refused, or writing failed, as on a full disk. The earlier file is intact.

@@ -33,11 +33,7 @@ _CHUNKS_PER_PROCESS = 4
 
 
 def process_count(processes: Processes) -> int:
-    """The number of processes to use, which is never more than the cores.
-
-    Args:
-        processes: A whole number, or "all".
-    """
+    """The number of processes to use, which is never more than the cores."""
     cores = core_count()
     return cores if processes == "all" else min(cores, whole_number("processes", processes))
 
@@ -49,10 +45,7 @@ class Run(Generic[C, T, R]):
     be without workers, and a worker that can't start or is killed costs only time, and a `RuntimeWarning`.
 
     Args:
-        pool: The workers of `context`.
-        context: The first argument of `work`. Each worker gets a pickled copy.
         work: Turns the context and a list of items into their results. Workers must be able to import it.
-        processes: The most processes to use, the calling one included.
         helper: Whether a second thread of this process works as long as no worker is in use.
     """
 
@@ -67,12 +60,7 @@ class Run(Generic[C, T, R]):
         self._timings: deque[tuple[int, float]] = deque(maxlen=5)
 
     def results(self, items: Iterable[T], at_least: int) -> Generator[R, None, None]:
-        """Yield the results in input order.
-
-        Args:
-            items: They are drawn in the calling thread, a few lists ahead of the results.
-            at_least: How many items there are known to be.
-        """
+        """Yield the results in input order."""
         source, done = iter(items), 0
         pending: deque[tuple[list[T], Future[list[R] | None]]] = deque()
         helper = threading.Thread()

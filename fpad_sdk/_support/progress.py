@@ -10,14 +10,7 @@ T = TypeVar("T")
 
 
 def tracked(items: Iterable[T], label: str, total: int, show: bool) -> Iterable[T]:
-    """The same items, with a progress bar on standard error if that is a terminal.
-
-    Args:
-        items: What is being worked through.
-        label: The words beside the bar.
-        total: How many items there are.
-        show: False leaves the bar out.
-    """
+    """The same items, with a progress bar on standard error if that is a terminal."""
     if not show or not total:
         return items
     console = Console(stderr=True)

@@ -40,12 +40,6 @@ def in_order(
 
     The threads end with the call, so nothing is left running in an idle host or across a fork. One worker, or one
     list's worth of items, takes no thread.
-
-    Args:
-        work: Turns a list of items into their results.
-        items: They are drawn in the calling thread, a few lists ahead of the results.
-        chunk: The items in a list.
-        workers: The number of threads. The default is one for each core.
     """
     workers = workers or core_count()
     source = iter(items)

@@ -32,22 +32,13 @@ class Worker(Child):
         self._loaded = False
 
     def load(self, context: object) -> None:
-        """Give the worker its context, unless it has one, and wait until it is ready.
-
-        Args:
-            context: A picklable object.
-        """
+        """Give the worker its context, unless it has one, and wait until it is ready."""
         if not self._loaded:
             self._ask(context)
             self._loaded = True
 
     def call(self, work: Callable[[Any, Any], Any], argument: object) -> Any:
-        """What `work(context, argument)` returns in the worker, in the host's working folder.
-
-        Args:
-            work: A function that the worker can import.
-            argument: A picklable object.
-        """
+        """What `work(context, argument)` returns in the worker, in the host's working folder."""
         return self._ask((os.getcwd(), work, argument))  # noqa: PTH109
 
     def _ask(self, request: object) -> Any:
@@ -86,11 +77,7 @@ def _loads(parts: list[bytearray]) -> Any:
 
 
 def serve(replies: int) -> None:
-    """The worker's program. It ends with an `EOFError` when the host closes its input.
-
-    Args:
-        replies: The file descriptor that leads to the host.
-    """
+    """The worker's program. It ends with an `EOFError` when the host closes its input."""
     host, contexts = Channel(FileIO(0), FileIO(replies, "w")), list[object]()
     while True:
         request = _receive(host)

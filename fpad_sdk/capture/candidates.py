@@ -73,11 +73,7 @@ class Candidate:
         return width <= _STRIP_WIDTH and length > SLENDER * width
 
     def extent(self, direction: complex) -> float:
-        """Its length in one direction.
-
-        Args:
-            direction: A unit vector, as x + iy.
-        """
+        """Its length in one direction."""
         return float(np.ptp(self.region.points @ (direction.real, direction.imag))) + 1
 
 
@@ -85,11 +81,6 @@ def find_candidates(texture: Texture, grey: Grey, regions: list[Region]) -> tupl
     """The regions that have ridges or could still be a finger, the largest first, and whether to be strict.
 
     Where a hand lacks one finger on an otherwise clean platen, any trace at all may be that finger.
-
-    Args:
-        texture: The frame.
-        grey: Its `grey_levels`.
-        regions: Its `textured_regions`.
     """
     shape = texture.contrast.shape
     filled = [region.filled(shape) for region in regions]
@@ -123,11 +114,7 @@ def find_candidates(texture: Texture, grey: Grey, regions: list[Region]) -> tupl
 
 
 def is_patchy_print(pieces: list[Region]) -> bool:
-    """On a platen for one finger, do the pieces together lie within the outline of an ordinary print?
-
-    Args:
-        pieces: Regions of one frame.
-    """
+    """On a platen for one finger, do the pieces together lie within the outline of an ordinary print?"""
     width, length = reduce(Region.__or__, pieces).sides
     return width <= _ORDINARY_PRINT[0] and length <= _ORDINARY_PRINT[1]
 
@@ -164,23 +151,12 @@ def _is_doubtful(texture: Texture, candidate: Candidate) -> bool:
 
 
 def contrast_of(texture: Texture, cells: Grey) -> float:
-    """The mean contrast of some cells.
-
-    Args:
-        texture: The frame.
-        cells: Nonzero for each of the cells.
-    """
+    """The mean contrast of some cells."""
     return float(cv2.mean(texture.contrast, cells)[0])
 
 
 def is_writing(texture: Texture, region: Region, cells: Grey) -> bool:
-    """Is the ink in a few long strokes, coarser than ridges? A dry print's is in specks, and a wet one's covers it.
-
-    Args:
-        texture: The frame.
-        region: The region in question.
-        cells: The region as a mask.
-    """
+    """Is the ink in a few long strokes, coarser than ridges? A dry print's is in specks, and a wet one's covers it."""
     column, row, columns, rows = region.bounds
     pixels = texture.reduced[row * CELL : (row + rows) * CELL, column * CELL : (column + columns) * CELL]
     _, ink = cv2.threshold(pixels, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)
@@ -210,12 +186,7 @@ def _without_pieces(candidates: list[Candidate], *, strict: bool) -> list[Candid
 
 
 def extended(finger: Finger, piece: Finger) -> Finger:
-    """The finger with a piece added, which then gets its share of the patches.
-
-    Args:
-        finger: The finger, whose reason stays.
-        piece: A region without usable ridges.
-    """
+    """The finger with a piece added, which then gets its share of the patches."""
     assert finger.contrast is not None and piece.contrast is not None
     contrast = finger.contrast | piece.contrast
     return evolve(finger, mask=finger.mask | ridge_mask(contrast).view(np.bool_), contrast=contrast)

@@ -80,7 +80,6 @@ def find_finger(capture: Capture, sensor: Sensor | None = None) -> Finger:
     The frame is taken as one finger. `fpad_sdk.capture.segmentation.find_fingers` tells several apart.
 
     Args:
-        capture: The frame.
         sensor: Its reader. A small frame can be usable only if the reader declares that size. Without a
             reader, the frame is taken to be all that it gives.
     """
@@ -89,11 +88,7 @@ def find_finger(capture: Capture, sensor: Sensor | None = None) -> Finger:
 
 
 def measure_texture(capture: Capture) -> Texture:
-    """Measure the fine detail of a frame, in whole cells.
-
-    Args:
-        capture: The frame. One that is smaller than a cell gets cells without contrast.
-    """
+    """Measure the fine detail of a frame, in whole cells."""
     small = capture.near(DPI)
     cell = CELL * capture.dpi / small.dpi
     rows, columns = small.pixels.shape[0] // CELL, small.pixels.shape[1] // CELL
@@ -106,12 +101,7 @@ def measure_texture(capture: Capture) -> Texture:
 
 
 def check_frame(texture: Texture, sensor: Sensor | None) -> Finger:
-    """Check a whole frame as one finger, by the rule for small readers if its flow can't be followed.
-
-    Args:
-        texture: The frame.
-        sensor: Its reader, as for `find_finger`.
-    """
+    """Check a whole frame as one finger, by the rule for small readers if its flow can't be followed."""
     finger = check_region(texture, texture.contrast)
     if finger.reason and is_whole_small_frame(texture.capture, sensor):
         ridges = ridge_texture(texture.capture)
@@ -123,12 +113,7 @@ def check_frame(texture: Texture, sensor: Sensor | None) -> Finger:
 
 
 def check_region(texture: Texture, contrast: Grey) -> Finger:
-    """Check one region of a frame for a finger.
-
-    Args:
-        texture: The frame.
-        contrast: The frame's contrast, or zero outside the region.
-    """
+    """Check one region of a frame for a finger."""
     mask = ridge_mask(contrast)
     reason = _rejection_reason(texture.detail, mask) if min(mask.shape) >= 3 else Reason.NO_FINGER
     if reason is None and _is_moire(texture.capture.pixels, texture.reduced, mask, texture.cell):

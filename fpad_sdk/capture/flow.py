@@ -61,11 +61,7 @@ class Flow:
 
 
 def pairs_in(mask: Grey) -> Pairs:
-    """Two rows of flat cell numbers: all the side-by-side windows that lie wholly within a mask.
-
-    Args:
-        mask: 1 for each cell of the print.
-    """
+    """Two rows of flat cell numbers: all the side-by-side windows that lie wholly within a mask."""
     inner = cv2.erode(mask, _NEIGHBOURS, borderValue=(0,)).view(np.bool_).ravel()
     down = _APART * mask.shape[1]
     (left,) = (inner[:-_APART] & inner[_APART:]).nonzero()
@@ -79,13 +75,7 @@ def _evenly(count: int, total: int) -> NDArray[np.intp]:
 
 
 def measure_flow(detail: Detail, pairs: Pairs, most: int) -> Flow:
-    """The flow in some of the pairs, taken evenly.
-
-    Args:
-        detail: The frame's fine detail at about `DPI`, in whole cells of `CELL` pixels.
-        pairs: What `pairs_in` gave.
-        most: How many pairs to measure at most.
-    """
+    """The flow in some of the pairs, taken evenly."""
     total = pairs.shape[1]
     count = min(most, total)
     width = detail.shape[1] // CELL

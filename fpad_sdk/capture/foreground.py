@@ -25,21 +25,13 @@ _SQUARES = {side: np.ones((side, side), np.uint8) for side in (3, 5, 7, 11, 31)}
 
 
 def fits_one_finger(region: Region) -> bool:
-    """Is the region no larger than a flat print can be?
-
-    Args:
-        region: The region to measure.
-    """
+    """Is the region no larger than a flat print can be?"""
     width, length = region.sides
     return width <= FLAT_WIDTH and length <= FLAT_LENGTH
 
 
 def is_one_print(texture: Texture) -> bool:
-    """A shortcut for most single-finger readers' frames: is all the texture in one oval of a print's size?
-
-    Args:
-        texture: The frame.
-    """
+    """A shortcut for most single-finger readers' frames: is all the texture in one oval of a print's size?"""
     if max(texture.contrast.shape) > FLAT_LENGTH:
         return False
     _, textured = cv2.threshold(texture.contrast, _LEAST_CONTRAST, 1, cv2.THRESH_BINARY)
@@ -51,12 +43,7 @@ def is_one_print(texture: Texture) -> bool:
 
 
 def textured_regions(texture: Texture, grey: Grey) -> list[Region]:
-    """The textured regions, faint ones beside firm ones too: cut where fingers touch, and joined across creases.
-
-    Args:
-        texture: The frame.
-        grey: Its `grey_levels`.
-    """
+    """The textured regions, faint ones beside firm ones too: cut where fingers touch, and joined across creases."""
     # A step in the ground, as at the platen's rim, has fine detail too, but little for its height.
     steps = cv2.subtract(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, _SQUARES[3]), _LEAST_STEP)  # type: ignore[call-overload]
     ridged = cv2.compare(cv2.convertScaleAbs(texture.contrast, alpha=_STEP_RATIO), steps, cv2.CMP_GE)
@@ -135,12 +122,7 @@ def _are_one_print(smaller: Region, larger: Region, gap: float) -> bool:
 
 
 def stains(grey: Grey, textured: Grey) -> list[Region]:
-    """Dark regions without texture that are large enough to be a smudged finger, or a spoof with no ridges.
-
-    Args:
-        grey: The frame's `grey_levels`.
-        textured: 255 for the cells of the textured regions.
-    """
+    """Dark regions without texture that are large enough to be a smudged finger, or a spoof with no ridges."""
     ground = cv2.morphologyEx(cv2.medianBlur(grey, 3), cv2.MORPH_CLOSE, _SQUARES[31])
     dark = cv2.compare(grey, cv2.convertScaleAbs(ground, alpha=_STAIN_SHARE), cv2.CMP_LT)
     bare = np.asarray(cv2.subtract(dark, cv2.dilate(textured, _SQUARES[3])), np.uint8)
@@ -156,11 +138,7 @@ def stains(grey: Grey, textured: Grey) -> list[Region]:
 
 
 def grey_levels(texture: Texture) -> Grey:
-    """The grey level of each cell, from 16 of its pixels.
-
-    Args:
-        texture: The frame.
-    """
+    """The grey level of each cell, from 16 of its pixels."""
     rows, columns = texture.contrast.shape
     grey = cv2.resize(texture.reduced, (4 * columns, 4 * rows), interpolation=cv2.INTER_NEAREST)
     for _ in range(2):

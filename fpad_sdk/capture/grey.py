@@ -22,12 +22,7 @@ _INK_SLACK = 2 * 255
 
 
 def to_grey(array: NDArray[Any], bits: int | None) -> Grey:
-    """The picture in 0..255, perhaps as a view of `array`.
-
-    Args:
-        array: Height x width values, with 1 to 4 channels if any.
-        bits: The declared depth of its values, if any.
-    """
+    """The picture in 0..255, perhaps as a view of `array`."""
     if type(array) is not np.ndarray:
         array = _plain(array)
     if array.ndim != 2:
@@ -52,13 +47,7 @@ def to_grey(array: NDArray[Any], bits: int | None) -> Grey:
 
 
 def with_palette(indices: Grey, palette: Grey, bits: int | None) -> Grey:
-    """The grey picture of an 8-bit image with a palette. An index past the palette's end is black.
-
-    Args:
-        indices: Height x width.
-        palette: Up to 256 rows of three colours.
-        bits: The declared depth of the values, if any.
-    """
+    """The grey picture of an 8-bit image with a palette. An index past the palette's end is black."""
     if palette.tobytes() == _GREY_RAMP:
         return to_grey(indices, bits)
     levels = np.zeros(256, np.uint8)

@@ -30,8 +30,6 @@ def group_by_finger(texture: Texture, candidates: list[Candidate], *, strict: bo
     """The candidates by finger.
 
     Args:
-        texture: The frame.
-        candidates: What `find_candidates` gave, the largest first.
         strict: One finger of the hand is missing, so a region without ridges is not put down to another.
     """
     axis = _hand_axis(candidates)

@@ -26,13 +26,7 @@ _CREASED = 0.82
 
 
 def leftover_prints(texture: Texture, regions: list[Region], segments: list[Finger]) -> Iterator[tuple[Region, Finger]]:
-    """The outlines that could each be a print, but are the main part of no segment.
-
-    Args:
-        texture: The frame.
-        regions: Its `textured_regions`.
-        segments: Those of all its fingers.
-    """
+    """The outlines that could each be a print, but are the main part of no segment."""
     parts = [(part, region) for region in regions for part in region.parts if part.area >= _PIECE_AREA]
     if len(parts) <= len(segments):
         return

@@ -9,12 +9,7 @@ MAX_TOTAL_PIXELS = 4 * MAX_PIXELS
 
 
 def check_pixels(width: int, height: int) -> None:
-    """Refuse an image that is empty or too large.
-
-    Args:
-        width: In pixels.
-        height: In pixels.
-    """
+    """Refuse an image that is empty or too large."""
     if width < 1 or height < 1:
         raise ImageError(f"The image is empty ({width} x {height} pixels). Capture it again.")
     if width * height > MAX_PIXELS:
@@ -22,21 +17,13 @@ def check_pixels(width: int, height: int) -> None:
 
 
 def check_total_pixels(pixels: int) -> None:
-    """Refuse a file whose images are too large together.
-
-    Args:
-        pixels: The sum over the images that would be decoded.
-    """
+    """Refuse a file whose images are too large together."""
     if pixels > MAX_TOTAL_PIXELS:
         raise ImageError("The file's images add up to more than the limit of 128 megapixels. Split it.")
 
 
 def check_bytes(size: int) -> None:
-    """Refuse a file, a buffer or an array that is too large.
-
-    Args:
-        size: In bytes.
-    """
+    """Refuse a file, a buffer or an array that is too large."""
     if size > MAX_BYTES:
         raise ImageError(
             f"The capture has {size:,} bytes, past the limit of 128 MB. Crop it, or save it as 8-bit grey."
@@ -44,10 +31,6 @@ def check_bytes(size: int) -> None:
 
 
 def check_count(images: int) -> None:
-    """Refuse a file with too many images.
-
-    Args:
-        images: How many have been found so far.
-    """
+    """Refuse a file with too many images."""
     if images > MAX_IMAGES:
         raise ImageError(f"The file holds more than the limit of {MAX_IMAGES} images. Split it.")

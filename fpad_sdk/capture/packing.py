@@ -15,25 +15,12 @@ def _bits_taken(bits: int | None, packing: Packing | None) -> int:
 
 
 def row_bytes(width: int, bits: int | None, packing: Packing | None) -> int:
-    """The whole bytes that a row's pixels take.
-
-    Args:
-        width: In pixels.
-        bits: The depth of a pixel, if declared.
-        packing: The layout, if declared.
-    """
+    """The whole bytes that a row's pixels take."""
     return -(-width * _bits_taken(bits, packing) // 8)
 
 
 def unpack_rows(rows: NDArray[np.uint8], width: int, bits: int | None, packing: Packing | None) -> NDArray[Any]:
-    """Rows of bytes as rows of values.
-
-    Args:
-        rows: Height x bytes, perhaps padded at each row's end.
-        width: In pixels.
-        bits: The depth of a pixel, if declared.
-        packing: The layout, if declared.
-    """
+    """Rows of bytes as rows of values."""
     rows = rows[:, : row_bytes(width, bits, packing)]
     taken, big = _bits_taken(bits, packing), packing in ("uint16-be", "msb-first")
     if taken == 8:

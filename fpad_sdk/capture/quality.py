@@ -28,24 +28,13 @@ _CUT_SHARE = 0.7
 
 
 def ground_level(capture: Capture) -> int:
-    """The grey level of the bare platen, or of the valleys: the 95th percentile of a grid of pixels.
-
-    Args:
-        capture: The frame.
-    """
+    """The grey level of the bare platen, or of the valleys: the 95th percentile of a grid of pixels."""
     grid = cv2.resize(capture.pixels, (_GROUND_SAMPLES, _GROUND_SAMPLES), interpolation=cv2.INTER_NEAREST)
     return sorted(grid.tobytes())[_GROUND_SAMPLES**2 * 95 // 100]
 
 
 def assess(capture: Capture, finger: Finger, cells: Cells, ground: int) -> tuple[Quality, list[Hint]]:
-    """One finger's quality, and what the person can change about it.
-
-    Args:
-        capture: The frame that `finger` was found in.
-        finger: The finger. With an empty mask, the middle of the frame is measured.
-        cells: The column, row, width and height of the rectangle around its mask.
-        ground: The frame's `ground_level`.
-    """
+    """One finger's quality, and what the person can change about it."""
     column, row, columns, rows = cells if cells[2] else (0, 0, *finger.mask.shape[::-1])
     side = int(_WINDOW * capture.dpi / _DPI)
     left = max(0, int((column + columns / 2) * finger.cell) - side // 2)

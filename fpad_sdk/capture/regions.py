@@ -82,31 +82,18 @@ class Region:
         return bounds_of(self.points)
 
     def is_near(self, other: "Region", gap: float) -> bool:
-        """Do the two come within `gap` of each other?
-
-        Args:
-            other: A region of the same frame.
-            gap: The distance between the nearest cells.
-        """
+        """Do the two come within `gap` of each other?"""
         (x, y, width, height), (left, top, columns, rows) = self.bounds, other.bounds
         apart = max(left - x - width, x - left - columns, top - y - height, y - top - rows)
         return apart < gap and self.gap_to(other) <= gap
 
     def gap_to(self, other: "Region") -> float:
-        """The distance between the nearest cells of the two.
-
-        Args:
-            other: A region of the same frame.
-        """
+        """The distance between the nearest cells of the two."""
         ours, theirs = (one.points.astype(np.float32).view(np.complex64) for one in (self, other))
         return float(np.abs(ours - theirs.T).min())
 
     def filled(self, shape: Sequence[int]) -> Grey:
-        """255 inside the region, and 0 outside.
-
-        Args:
-            shape: The frame's rows and columns of cells.
-        """
+        """255 inside the region, and 0 outside."""
         cells = np.zeros(shape, np.uint8)
         for outline in self.outlines:
             cv2.fillPoly(cells, [outline], (255,))
@@ -126,21 +113,13 @@ def _cells_in(outline: Outline) -> float:
 
 
 def bounds_of(cells: Grey | Outline) -> Cells:
-    """The upright rectangle around some cells, or zeros if there are none.
-
-    Args:
-        cells: A mask, or an outline.
-    """
+    """The upright rectangle around some cells, or zeros if there are none."""
     column, row, columns, rows = cv2.boundingRect(cells)
     return column, row, columns, rows
 
 
 def regions_in(mask: Grey) -> list[Region]:
-    """The connected parts of a mask, with their holes filled.
-
-    Args:
-        mask: Nonzero for the cells that belong to a region.
-    """
+    """The connected parts of a mask, with their holes filled."""
     outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     return [Region((np.asarray(outline, np.int32).reshape(-1, 2),)) for outline in outlines]
 
@@ -152,8 +131,6 @@ def find_neck(region: Region, gap: float = 0, *, suspect: bool = False) -> Neck 
     fingers' round sides remains. The longer the region is for one finger, the shallower a valley will do.
 
     Args:
-        region: The region to search.
-        gap: The width of a crease that parts its outlines.
         suspect: There is other evidence of two fingers side by side, so a steep valley between them will do.
     """
     breadth, starts, lasts = _profiles(region)
@@ -206,12 +183,7 @@ def _share_of_peaks(breadth: NDArray[Any]) -> NDArray[Any]:
 
 
 def cut(region: Region, neck: Neck) -> list[Region]:
-    """The parts of a region on the two sides of a neck. No cell is lost.
-
-    Args:
-        region: The region to cut.
-        neck: Where to cut it.
-    """
+    """The parts of a region on the two sides of a neck. No cell is lost."""
     columns, rows = region.points.max(axis=0) + 1
     cells = region.filled((rows, columns))
     beyond = np.arange(columns) * neck.normal[0] > (neck.offset - np.arange(rows) * neck.normal[1])[:, None]

@@ -19,7 +19,6 @@ def ridge_period(capture: Capture, finger: Finger) -> float | None:
 
     Args:
         capture: The frame. Its `dpi` may be wrong by a factor of 2 either way.
-        finger: What `find_finger` gave for it, even if it was stopped.
     """
     best, period = _WEAKEST, None
     for zoom in _ZOOMS:

@@ -40,10 +40,6 @@ def find_fingers(capture: Capture, sensor: Sensor | None = None) -> list[Segment
     """The fingers of a frame, in no set order.
 
     A frame with one finger, or with none, gives one segment: what `find_finger` gives.
-
-    Args:
-        capture: The frame.
-        sensor: Its reader, as for `find_finger`.
     """
     with TURN:
         texture = measure_texture(capture)

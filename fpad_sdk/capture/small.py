@@ -22,32 +22,18 @@ _MARGIN, _RIM = 12, 5
 
 
 def is_small(width: float, height: float, dpi: float) -> bool:
-    """Is a frame of this size at most about 7 x 7 mm, or under 4 mm one way?
-
-    Args:
-        width: In pixels.
-        height: In pixels.
-        dpi: The frame's resolution.
-    """
+    """Is a frame of this size at most about 7 x 7 mm, or under 4 mm one way?"""
     scale = _DPI / dpi
     return width * height * scale**2 <= _SMALL_AREA or min(width, height) * scale < _NARROW
 
 
 def is_small_reader(sensor: Sensor) -> bool:
-    """Does the reader declare a `width` and `height` that make its frames small?
-
-    Args:
-        sensor: The reader's specification.
-    """
+    """Does the reader declare a `width` and `height` that make its frames small?"""
     return sensor.width is not None and sensor.height is not None and is_small(sensor.width, sensor.height, sensor.dpi)
 
 
 def check_reader_size(sensor: Sensor) -> None:
-    """Raise `SettingError` for a reader whose declared frame is too small ever to be judged.
-
-    Args:
-        sensor: The reader's specification.
-    """
+    """Raise `SettingError` for a reader whose declared frame is too small ever to be judged."""
     if sensor.width is None or sensor.height is None:
         return
     scale = max(1, sensor.dpi / _FINEST_DPI)
@@ -64,7 +50,6 @@ def is_whole_small_frame(capture: Capture, sensor: Sensor | None) -> bool:
     """Is this all that a small reader gives, as against a small piece from a larger one?
 
     Args:
-        capture: The frame, at any resolution.
         sensor: Its reader. Without one, a frame of at least 64 x 48 pixels is taken to be whole.
     """
     short, long = sorted(capture.pixels.shape)

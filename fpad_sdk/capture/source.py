@@ -23,11 +23,7 @@ class Content:
 
 
 def safe_name(path: str | os.PathLike[str]) -> str | None:
-    """The path as a message or a log may show it, or None for text that may be a capture itself.
-
-    Args:
-        path: Whatever the caller gave as a path.
-    """
+    """The path as a message or a log may show it, or None for text that may be a capture itself."""
     name = os.fsdecode(path)
     if len(name) > _MAX_PATH:
         return None
@@ -37,11 +33,7 @@ def safe_name(path: str | os.PathLike[str]) -> str | None:
 
 
 def from_text(text: str | os.PathLike[str]) -> Content:
-    """Read a file, or take a data URL as it is.
-
-    Args:
-        text: A path or a data URL.
-    """
+    """Read a file, or take a data URL as it is."""
     if isinstance(text, str) and is_data_url(_encoded(text[:_MAX_NAME])):
         check_bytes(len(text))
         return Content(_encoded(text))
@@ -77,11 +69,7 @@ def _file_bytes(path: str) -> bytes:
 
 
 def buffer_of(value: Any) -> memoryview | None:
-    """A view of an object with the buffer protocol, or None for any other object and for a pointer or a scalar.
-
-    Args:
-        value: Any object.
-    """
+    """A view of an object with the buffer protocol, or None for any other object and for a pointer or a scalar."""
     try:
         view = memoryview(value)
     except TypeError:
@@ -92,21 +80,13 @@ def buffer_of(value: Any) -> memoryview | None:
 
 
 def from_buffer(view: memoryview) -> Content:
-    """Copy a buffer's bytes.
-
-    Args:
-        view: A buffer of any item type.
-    """
+    """Copy a buffer's bytes."""
     check_bytes(view.nbytes)
     return Content(view.tobytes())
 
 
 def from_byte_values(values: list[Any] | tuple[Any, ...]) -> Content:
-    """Pack a flat list of integers into bytes.
-
-    Args:
-        values: Whole numbers from 0 to 255.
-    """
+    """Pack a flat list of integers into bytes."""
     check_bytes(len(values))
     try:
         return Content(bytes(values))

@@ -53,31 +53,17 @@ class Spectra:
         return _BINS[self.peaks] + step[0] + 1j * step[1], near.sum(axis=0) * (near.argmax(axis=0) == 4)
 
     def support(self, peaks: NDArray[np.intp]) -> Values:
-        """How well each window repeats at the period and in the direction of a given peak: 1 at best, 0 for noise.
-
-        Args:
-            peaks: One bin for each window.
-        """
+        """How well each window repeats at the period and in the direction of a given peak: 1 at best, 0 for noise."""
         return np.asarray(np.vecdot(self.power, _templates().take(peaks, axis=0)), np.float32)
 
 
 def detail_of(pixels: Grey) -> Detail:
-    """The pixels less their surroundings' mean, which drops shading and keeps periods of about 2 to 9 pixels.
-
-    Args:
-        pixels: A frame at about 250 dpi.
-    """
+    """The pixels less their surroundings' mean, which drops shading and keeps periods of about 2 to 9 pixels."""
     return np.asarray(cv2.subtract(pixels, cv2.blur(pixels, (5, 5)), dtype=cv2.CV_16S), np.int16)
 
 
 def spectra_at(detail: Detail, tops: NDArray[np.intp], lefts: NDArray[np.intp]) -> Spectra:
-    """The spectra of some windows.
-
-    Args:
-        detail: What `detail_of` gave.
-        tops: Each window's first row.
-        lefts: Each window's first column.
-    """
+    """The spectra of some windows."""
     windows = windows_at(detail, tops, lefts, WINDOW).astype(np.float32)
     # One small product for each window, as a single large one would wake the BLAS library's threads.
     amplitude = np.abs(_COLUMN_BASIS @ (windows @ _ROW_BASIS).view(np.complex64)).reshape(len(tops), -1)

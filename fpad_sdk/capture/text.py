@@ -21,20 +21,12 @@ _DECODE_BASE64 = "This is Base64 text, not an image. Decode it first (base64.b64
 
 
 def is_data_url(data: bytes) -> bool:
-    """Whether the bytes start as a data URL (RFC 2397) does.
-
-    Args:
-        data: The text's bytes, or its first ones.
-    """
+    """Whether the bytes start as a data URL (RFC 2397) does."""
     return _DATA_URL.match(data) is not None
 
 
 def without_data_url(data: bytes) -> bytes:
-    """The content of a data URL, whatever media type it claims. Any other bytes come back as they are.
-
-    Args:
-        data: A capture's bytes.
-    """
+    """The content of a data URL, whatever media type it claims. Any other bytes come back as they are."""
     if not (header := _DATA_URL.match(data)):
         return data
     body = unquote_to_bytes(data[header.end() :])
@@ -53,11 +45,7 @@ def _from_base64(text: bytes) -> bytes:
 
 
 def certain_text(data: bytes) -> str | None:
-    """What to tell the caller about text that no raw frame would spell by chance, or None.
-
-    Args:
-        data: Bytes in no known image format.
-    """
+    """What to tell the caller about text that no raw frame would spell by chance, or None."""
     head = data[:_HEAD]
     if _JSON.match(head):
         return _ENVELOPE.format("JSON")
@@ -70,11 +58,7 @@ def certain_text(data: bytes) -> str | None:
 
 
 def likely_text(data: bytes) -> str | None:
-    """What to tell the caller about bytes that look like an encoded raw frame, or None.
-
-    Args:
-        data: Bytes that are neither an image file nor a usable raw frame.
-    """
+    """What to tell the caller about bytes that look like an encoded raw frame, or None."""
     head = data[:_HEAD]
     if _HEX.fullmatch(head) and len(set(head)) > 4:
         return "It looks like hexadecimal text: decode it first (bytes.fromhex)."

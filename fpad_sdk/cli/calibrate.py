@@ -65,12 +65,7 @@ def calibrate(
 
 
 def say_errors_before_and_after(before: Measurement, after: Measurement) -> None:
-    """Print a table of each class's errors on the same captures.
-
-    Args:
-        before: The errors of the reader as it was.
-        after: Those of the changed reader.
-    """
+    """Print a table of each class's errors on the same captures."""
     rows = [("live turned away", before.bpcer, after.bpcer)]
     rows += [(f"{name} let in", before.materials.get(name), rate) for name, rate in after.materials.items()]
     if not after.materials:

@@ -79,11 +79,7 @@ def diagnose(model: ModelPath | None = None, backends: Sequence[str] = ()) -> It
 
 
 def plugin_problems(registry: Registry) -> Iterator[Finding]:
-    """The plugins that failed to load, and the ids that are in dispute.
-
-    Args:
-        registry: The plugins to check.
-    """
+    """The plugins that failed to load, and the ids that are in dispute."""
     for plugin in registry.plugins:
         if plugin.error:
             cure = f"Repair it, or run: pip uninstall {plugin.package}"

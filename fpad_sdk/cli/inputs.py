@@ -39,9 +39,6 @@ class Inputs:
     """Named files as they are, the images below named folders in name order, and standard input for "-".
 
     `passed_over` counts the other files in those folders, hidden ones and overlays aside.
-
-    Args:
-        paths: The command's arguments.
     """
 
     def __init__(self, paths: Sequence[str]) -> None:

@@ -71,11 +71,7 @@ def _rating(sensor: Sensor, engine: PadEngine, path: str) -> tuple[int, str | No
 
 
 def liveness(result: Result) -> int:
-    """The score on LivDet's scale, with the reader's threshold at 50. Only a bona fide capture reaches 50.
-
-    Args:
-        result: One capture's result.
-    """
+    """The score on LivDet's scale, with the reader's threshold at 50. Only a bona fide capture reaches 50."""
     score, threshold = result.score, result.threshold
     if score is None:
         return NOT_PROCESSED

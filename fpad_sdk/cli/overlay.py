@@ -32,11 +32,6 @@ def draw_overlay(capture: Capture, result: Result, pipeline: Pipeline) -> bytes:
 
     A patch is blue at or above the threshold, and orange below it. Each finger has a frame in the colour of its
     verdict, and its number in `result.fingers`, from 1.
-
-    Args:
-        capture: What was scored.
-        result: Its result.
-        pipeline: The pipeline that gave the result.
     """
     height, width = capture.pixels.shape
     zoom = (_SIDE if len(result.fingers) <= 1 else _SLAP_SIDE) / max(height, width)
@@ -103,8 +98,6 @@ def save_overlay(picture: bytes, folder: Path, name: str) -> Path:
     """Write `folder/name.overlay.png`, and return its path. No file is replaced: a name in use gets a number.
 
     Args:
-        picture: What `draw_overlay` gave.
-        folder: It is made if need be.
         name: The capture's name, which may have folders of its own.
     """
     wanted = folder / name

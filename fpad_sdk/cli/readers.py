@@ -13,12 +13,7 @@ _SIMULATED = "simulated, so its figures say nothing about real fingers"
 
 
 def caveats(entry: Entry, allow_unvalidated: bool) -> Iterator[str]:
-    """What to know before trusting this reader's results.
-
-    Args:
-        entry: How the engine scores the reader.
-        allow_unvalidated: Whether the engine decides for readers that are not validated.
-    """
+    """What to know before trusting this reader's results."""
     name = entry.sensor.id
     if entry.sensor.simulated:
         yield f"Note: the reader '{name}' is {_SIMULATED}."
@@ -40,11 +35,7 @@ def _why_unvalidated(profile: SensorProfile) -> str:
 
 
 def say_reader(profile: SensorProfile) -> None:
-    """Print a reader's settings, whether it is validated and has the live-skin gate, and its stored errors.
-
-    Args:
-        profile: How a model scores the reader.
-    """
+    """Print a reader's settings, whether it is validated and has the live-skin gate, and its stored errors."""
     sensor, measured = profile.sensor, profile.measured
     say(
         f"Reader {sensor.id}" + (f" ({_SIMULATED})" if sensor.simulated else ""),
@@ -86,9 +77,5 @@ def _rate_line(name: str, rate: Rate | None, counted: str) -> str:
 
 
 def say_terms(pipeline: Pipeline) -> None:
-    """Print the terms of use that a network carries.
-
-    Args:
-        pipeline: That network's pipeline.
-    """
+    """Print the terms of use that a network carries."""
     say(*(f"  Terms: {terms}" for terms in pipeline.provenance.terms or ["none stated"]))

@@ -25,25 +25,13 @@ class Format(StrEnum):
 
 
 def row_of(path: str, result: Result, finger: int | None = None, error: str | None = None) -> Row:
-    """The audit record of one image, with where it came from.
-
-    Args:
-        path: The file, as it was named.
-        result: The image's result.
-        finger: The image's number, in a file that holds several.
-        error: Why the image could not be scored.
-    """
+    """The audit record of one image, with where it came from."""
     row = {**dict.fromkeys(_FIRST_FIELDS), **result.to_dict(), "path": path, "error": error}
     return row if finger is None else {**row, "finger": finger}
 
 
 def row_printer(style: Format, *, overlays: bool) -> Callable[[Row], None]:
-    """Print the header, and return what prints a row. Rows go out as they come, so none is kept.
-
-    Args:
-        style: The format.
-        overlays: Whether the rows name their overlays.
-    """
+    """Print the header, and return what prints a row. Rows go out as they come, so none is kept."""
     if style is Format.JSONL:
         return lambda row: say(json.dumps(row))
     if style is Format.TABLE:

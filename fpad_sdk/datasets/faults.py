@@ -9,22 +9,12 @@ _SHOWN = 20
 
 
 def describe(sample: Sample) -> str:
-    """A sample's file for a message, with its manifest row if it has one.
-
-    Args:
-        sample: That sample.
-    """
+    """A sample's file for a message, with its manifest row if it has one."""
     return f"{sample.path} ({sample.origin})" if sample.origin else str(sample.path)
 
 
 def refuse(cause: str, faults: Sequence[str], cure: str) -> None:
-    """Raise `DatasetError` if there are any faults.
-
-    Args:
-        cause: What the faults have in common.
-        faults: A line for each. The first 20 are shown.
-        cure: What the user can do.
-    """
+    """Raise `DatasetError` if there are any faults."""
     if faults:
         lines = [*faults[:_SHOWN], *([f"and {len(faults) - _SHOWN:,} more"] if len(faults) > _SHOWN else [])]
         raise DatasetError("\n".join([f"{cause}:", *(f"  {line}" for line in lines), cure]))

@@ -38,12 +38,7 @@ class _Folder:
 
 
 def read_folder(root: Path, sensors: Sequence[str]) -> list[Sample]:
-    """Every capture below a folder.
-
-    Args:
-        root: The folder.
-        sensors: One id here names the reader where the folders don't.
-    """
+    """Every capture below a folder."""
     folders = _materials_first(_labelled_folders(root))
     by_reader = any(name in sensors for folder in folders for name in folder.above)
     # One folder around the labels is a wrapper. Several are people, as in LivDet's later releases.

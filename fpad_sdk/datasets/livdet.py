@@ -46,14 +46,7 @@ class Part:
     person: str
 
     def scope(self, split: Split | None, live: bool, stem: str, names_a_person: bool) -> str:
-        """A prefix for the numbers of people and fingers, which mean nothing outside it.
-
-        Args:
-            split: The split that the capture is in.
-            live: Its label.
-            stem: Its file's name, without the suffix.
-            names_a_person: Whether its path shows the person.
-        """
+        """A prefix for the numbers of people and fingers, which mean nothing outside it."""
         scope = f"{self.year}-{self.sensor}"
         if not names_a_person:  # 2011 numbers its fingers anew in each split and class.
             return f"{scope}-{split}-{'live' if live else 'spoof'}"
@@ -62,21 +55,12 @@ class Part:
 
 
 def is_time_series(folders: Sequence[str]) -> bool:
-    """LivDet 2015's training download has a folder of frame sequences, which is no part of the benchmark.
-
-    Args:
-        folders: The names from the data set's root down.
-    """
+    """LivDet 2015's training download has a folder of frame sequences, which is no part of the benchmark."""
     return any(squash(folder) == "timeseries" for folder in folders)
 
 
 def find_part(root: Sequence[str], above: Sequence[str]) -> Part | None:
-    """The reader's folder that a label's folder lies in, or None outside a LivDet tree.
-
-    Args:
-        root: The parts of the data set's path.
-        above: The folders between the root and the label's folder.
-    """
+    """The reader's folder that a label's folder lies in, or None outside a LivDet tree."""
     readers = [(at, match) for at, name in enumerate(above) if (match := _READER_FOLDER.fullmatch(squash(name)))]
     if not readers:
         return None

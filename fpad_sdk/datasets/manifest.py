@@ -38,12 +38,7 @@ _FORMAT = "A manifest is a CSV with the columns path,sensor,label,material,subje
 
 
 def read_manifest(path: Path, sensors: Sequence[str]) -> list[Sample]:
-    """A sample for every row.
-
-    Args:
-        path: The CSV file.
-        sensors: One id here names the reader where there is no `sensor` column.
-    """
+    """A sample for every row."""
     table = read_table(path, _COLUMNS, ("path", "label"), _FORMAT)
     default = sensors[0] if len(sensors) == 1 else ""
     if "sensor" not in table.columns and not default:

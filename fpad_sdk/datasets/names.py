@@ -43,11 +43,7 @@ _FILE_NAMES = [
 
 
 def folded(name: str) -> str:
-    """One spelling for all that read alike, whatever their case or the way that their accents are stored.
-
-    Args:
-        name: Any text.
-    """
+    """One spelling for all that read alike, whatever their case or the way that their accents are stored."""
     return unicodedata.normalize("NFKC", name).casefold()
 
 
@@ -55,66 +51,39 @@ def person_named(name: str) -> str:
     """The key by which two names are one person: case, accents' encoding, separators and leading zeros aside.
 
     Taking two people for one costs a little data, while taking one for two leaks them across a split.
-
-    Args:
-        name: A `Sample.subject`. An empty one gives an empty key, which is nobody's.
     """
     words = re.findall(r"\d+|[^\d\s_-]+", folded(name))
     return "-".join(word.lstrip("0") or "0" for word in words) or name
 
 
 def squash(name: str) -> str:
-    """Folded, and without spaces, hyphens or underscores.
-
-    Args:
-        name: Any text.
-    """
+    """Folded, and without spaces, hyphens or underscores."""
     return re.sub(r"[\s_-]+", "", folded(name))
 
 
 def label_named(name: str) -> bool | None:
-    """True for bona fide, False for an attack, None if the whole name is no label.
-
-    Args:
-        name: A folder's name or a manifest's cell.
-    """
+    """True for bona fide, False for an attack, None if the whole name is no label."""
     return _LABELS.get(squash(name))
 
 
 def split_named(name: str) -> Split | None:
-    """The split that a name stands for, or None.
-
-    Args:
-        name: A folder's name or a manifest's cell.
-    """
+    """The split that a name stands for, or None."""
     return _SPLITS.get(squash(name))
 
 
 def material_named(name: str) -> str:
-    """A material's one spelling: lower case with hyphens, and the usual materials' variants joined.
-
-    Args:
-        name: A folder's name or a manifest's cell.
-    """
+    """A material's one spelling: lower case with hyphens, and the usual materials' variants joined."""
     plain = re.sub(r"[\s_-]+", "-", folded(name).strip())
     return _MATERIALS.get(squash(name), plain)
 
 
 def is_usual_material(name: str) -> bool:
-    """Whether spoofs are commonly made of this.
-
-    Args:
-        name: A material's name in any spelling, or any other text.
-    """
+    """Whether spoofs are commonly made of this."""
     return material_named(name) in {*_MATERIALS.values(), "latex", "silicone", "modasil", "glue"}
 
 
 def person_and_finger(stem: str) -> tuple[str, str]:
-    """What a file's name shows of the person and of the finger. Either may be empty.
-
-    Args:
-        stem: The name without its suffix.
-    """
+    """What a file's name shows of the person and of the finger. Either may be empty."""
     for pattern in _FILE_NAMES:
         if match := pattern.fullmatch(stem.casefold()):
             return match.groupdict().get("person", ""), match["finger"]
@@ -122,10 +91,5 @@ def person_and_finger(stem: str) -> tuple[str, str]:
 
 
 def finger_id(owner: str, finger: str) -> str:
-    """A finger's name, made distinct from other people's fingers of that name.
-
-    Args:
-        owner: The person, or another scope within which fingers are named.
-        finger: The name, which may be empty.
-    """
+    """A finger's name, made distinct from other people's fingers of that name."""
     return f"{owner}/{finger}" if owner and finger else finger

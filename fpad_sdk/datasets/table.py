@@ -55,11 +55,8 @@ def read_table(path: Path, columns: Mapping[str, str], required: Collection[str]
     """Read a CSV file's rows, without blank ones and repeats of the header.
 
     Args:
-        path: A UTF-8 file of at most 128 MB.
         columns: Each column's name, with a regular expression for its other names as `heading_key` gives them. A
             column under its own name wins over one under another.
-        required: The columns by which the header is found.
-        expected: A sentence that describes the format, for errors.
     """
     try:
         headings, found, lines = _find_header(path, columns, required, expected)
@@ -80,11 +77,7 @@ def read_table(path: Path, columns: Mapping[str, str], required: Collection[str]
 
 
 def heading_key(heading: str) -> str:
-    """A heading's letters and digits, folded: `Subject ID` gives `subjectid`.
-
-    Args:
-        heading: A cell of the header.
-    """
+    """A heading's letters and digits, folded: `Subject ID` gives `subjectid`."""
     return re.sub(r"[\W_]+", "", folded(heading))
 
 

@@ -25,9 +25,6 @@ def verify(
     Refuses unreadable images, one image with two labels, and an image or a person on both sides of the split.
 
     Args:
-        samples: The captures. Those that have a digest are not read again.
-        sensors: Their readers, by id.
-        progress: Whether to show a progress bar.
         read: Yields `digested` of each sample, for a caller that has worker processes. By default threads read them.
     """
     if unknown := sorted({sample.sensor for sample in samples if not sample.digest} - set(sensors)):
@@ -59,12 +56,7 @@ def verify(
 
 
 def digested(sample: Sample, sensors: Mapping[str, Sensor]) -> Sample | str:
-    """The sample with its digest, or what is wrong with it.
-
-    Args:
-        sample: A capture, which is read unless it has a digest.
-        sensors: Its reader, among others.
-    """
+    """The sample with its digest, or what is wrong with it."""
     if sample.digest:
         return sample
     try:

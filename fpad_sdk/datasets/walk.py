@@ -23,9 +23,6 @@ def walk(root: str | os.PathLike[str]) -> Iterator[Found]:
     """Every file below a folder, depth first in name order, with one folder's listing in memory for each level.
 
     Hidden files, overlays and what operating systems leave behind are skipped. Links are followed, but not in a circle.
-
-    Args:
-        root: The folder. Each path starts with it, as it was typed.
     """
     return _below(os.fspath(root), (), frozenset())
 

@@ -14,10 +14,6 @@ def write_scores(path: OutputPath, trials: Iterable[Trial]) -> None:
 
     bob knows only a threshold, and drops rows with NaN. So a capture that a gate stopped, or that got no score, is
     written as 0, which no threshold passes, and bob's rates come out as ours.
-
-    Args:
-        path: The file to write.
-        trials: One row is written for each.
     """
     text = io.StringIO()
     rows = csv.writer(text)

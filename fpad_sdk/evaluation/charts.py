@@ -25,13 +25,7 @@ def _axes() -> tuple[Figure, Axes]:
 
 
 def det_chart(live: Sequence[float], attack: Sequence[float], threshold: float | None) -> Figure:
-    """BPCER against pooled APCER. Normal-deviate axes reach neither 0 nor 100%, which are drawn at the edges.
-
-    Args:
-        live: The `Trial.gated_score` of each live capture.
-        attack: The same for each spoof.
-        threshold: The one to mark, if any.
-    """
+    """BPCER against pooled APCER. Normal-deviate axes reach neither 0 nor 100%, which are drawn at the edges."""
     figure, axes = _axes()
     floor = min(0.005, 0.5 / max(len(live), len(attack)))
 
@@ -60,8 +54,6 @@ def score_chart(live: Sequence[Trial], attack: Sequence[Trial], threshold: float
 
     Args:
         live: The live captures that have a score. The gated ones' part of a bar is hatched.
-        attack: The same for the spoofs.
-        threshold: The one to mark, if any.
     """
     figure, axes = _axes()
 

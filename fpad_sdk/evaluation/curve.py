@@ -27,27 +27,15 @@ class Curve:
     worst_apcer: Floats
 
     def at_bpcer(self, rate: float) -> int:
-        """The strictest threshold with a BPCER of at most `rate`; the most lenient, if none `reaches_bpcer`.
-
-        Args:
-            rate: A fraction in 0..1.
-        """
+        """The strictest threshold with a BPCER of at most `rate`; the most lenient, if none `reaches_bpcer`."""
         return max(0, int(np.count_nonzero(self.bpcer <= rate + _SLACK)) - 1)
 
     def reaches_bpcer(self, rate: float) -> bool:
-        """False if the gates alone turn away more than `rate` of the live captures.
-
-        Args:
-            rate: A fraction in 0..1.
-        """
+        """False if the gates alone turn away more than `rate` of the live captures."""
         return bool(self.bpcer[0] <= rate + _SLACK)
 
     def at_apcer(self, rate: float) -> int:
-        """The most lenient threshold at which no material's APCER is above `rate`.
-
-        Args:
-            rate: A fraction in 0..1.
-        """
+        """The most lenient threshold at which no material's APCER is above `rate`."""
         return int(np.count_nonzero(self.worst_apcer > rate + _SLACK))
 
     def at_equal_errors(self) -> int:
@@ -55,23 +43,12 @@ class Curve:
         return int(np.argmin(np.abs(self.apcer - self.bpcer)))
 
     def mean_error(self, position: int) -> float:
-        """The mean of the pooled APCER and the BPCER.
-
-        Args:
-            position: An index into `thresholds`.
-        """
+        """The mean of the pooled APCER and the BPCER."""
         return float(self.apcer[position] + self.bpcer[position]) / 2
 
 
 class Ranking:
-    """Scores that are sorted once, so that a bootstrap can weigh them anew in linear time.
-
-    Args:
-        live: The bona fide scores.
-        attack: The attack scores.
-        materials: One for each attack score.
-        gated: Whether these are `Trial.gated_score`s, of which 0 is stopped at every threshold.
-    """
+    """Scores that are sorted once, so that a bootstrap can weigh them anew in linear time."""
 
     def __init__(
         self, live: ArrayLike, attack: ArrayLike, materials: Sequence[str] | None = None, *, gated: bool = False
@@ -107,11 +84,7 @@ class Ranking:
 
 
 def as_scores(values: ArrayLike) -> Floats:
-    """A flat array of scores. Raises `DatasetError` if there is none, or one is not finite.
-
-    Args:
-        values: The scores of one class.
-    """
+    """A flat array of scores. Raises `DatasetError` if there is none, or one is not finite."""
     scores = np.asarray(values, np.float64).ravel()
     if not scores.size or not np.isfinite(scores).all():
         raise DatasetError("An error rate needs at least one score of its class, and every score must be finite.")

@@ -13,12 +13,7 @@ from fpad_sdk.model.validation import MAX_RATE
 
 
 def threshold_table(rows: Sequence[ThresholdRow], in_use: float) -> Table:
-    """The errors at each threshold. A class without captures has no column.
-
-    Args:
-        rows: One reader's.
-        in_use: The threshold to mark.
-    """
+    """The errors at each threshold. A class without captures has no column."""
     several = any(row.apcer and row.apcer_pooled and row.apcer.total < row.apcer_pooled.total for row in rows)
     columns = {
         "Spoofs let in": [_counted(row.apcer_pooled) for row in rows if row.apcer_pooled],
@@ -33,12 +28,7 @@ def threshold_table(rows: Sequence[ThresholdRow], in_use: float) -> Table:
 
 
 def transaction_table(transactions: Transactions, with_matcher: TransactionRates | None) -> Table:
-    """The rates for a transaction, for each way to retry.
-
-    Args:
-        transactions: PAD's own rates.
-        with_matcher: The whole system's, if there were matches.
-    """
+    """The rates for a transaction, for each way to retry."""
     ways = {"Retry any failure": transactions.retry_any, "Retry no decision": transactions.retry_no_decision}
     if with_matcher:
         ways["With the matcher, retry any"] = with_matcher
@@ -56,11 +46,7 @@ def transaction_table(transactions: Transactions, with_matcher: TransactionRates
 
 
 def system_table(system: SystemErrors) -> Table:
-    """The matcher's errors alone, behind PAD, and at the best pair of thresholds.
-
-    Args:
-        system: One reader's.
-    """
+    """The matcher's errors alone, behind PAD, and at the best pair of thresholds."""
     named = {"Without PAD": system.without_pad, "With PAD": system.with_pad, "Best pair": system.best}
     points = {name: one for name, one in named.items() if one}
     own, materials = points.values(), _several(list(system.with_pad.iapar_by_material))
@@ -83,11 +69,7 @@ def system_table(system: SystemErrors) -> Table:
 
 
 def stress_table(rows: Sequence[StressRow]) -> Table:
-    """The errors under each change. Those that let in more spoofs than a material may are flagged.
-
-    Args:
-        rows: One reader's.
-    """
+    """The errors under each change. Those that let in more spoofs than a material may are flagged."""
     has_live = any(row.live for row in rows)
 
     def cells(row: StressRow) -> tuple[str, ...]:
@@ -106,11 +88,7 @@ def stress_table(rows: Sequence[StressRow]) -> Table:
 
 
 def stress_name(row: StressRow) -> str:
-    """The change with its family, as the table names it.
-
-    Args:
-        row: One row of the stress test.
-    """
+    """The change with its family, as the table names it."""
     return row.change if row.change == row.family else f"{row.family}: {row.change}"
 
 

@@ -23,30 +23,18 @@ _JOINED, _DROPPED = "; with earlier evidence from ", "; no longer counted: "
 
 
 def shows_a_finger(trial: Trial) -> bool:
-    """False for a blank or poor frame, which is stopped whatever the network says.
-
-    Args:
-        trial: A capture with its answer.
-    """
+    """False for a blank or poor frame, which is stopped whatever the network says."""
     return trial.score is not None and trial.reason not in (Reason.NO_FINGER, Reason.POOR_CAPTURE)
 
 
 def counted_trials(trials: Iterable[Trial]) -> list[Trial]:
-    """The trials that are evidence: one of each image, and no attack that shows no usable finger.
-
-    Args:
-        trials: One reader's trials.
-    """
+    """The trials that are evidence: one of each image, and no attack that shows no usable finger."""
     distinct = {trial.sample.digest or trial.sample: trial for trial in trials}
     return [trial for trial in distinct.values() if trial.sample.live or shows_a_finger(trial)]
 
 
 def count_fingers(samples: Iterable[Sample]) -> int:
-    """The different fingers. A capture that names none counts as one, up to ten for a person.
-
-    Args:
-        samples: One reader's captures.
-    """
+    """The different fingers. A capture that names none counts as one, up to ten for a person."""
     samples = list(samples)
     unnamed = Counter(person_named(sample.subject) for sample in samples if not sample.finger)
     named = {finger_of(sample) for sample in samples if sample.finger}
@@ -59,12 +47,7 @@ def today() -> str:
 
 
 def measure(trials: Iterable[Trial], method: str) -> Measurement:
-    """What a model file keeps of one reader's trials, dated today.
-
-    Args:
-        trials: Held-out captures, decided as the engine decides them. Only `counted_trials` of them count.
-        method: How they were held out, and which networks scored them.
-    """
+    """What a model file keeps of one reader's trials, dated today."""
     counted = counted_trials(trials)
     classes = defaultdict(list)
     for trial in sorted(counted, key=lambda trial: trial.material):
@@ -104,9 +87,6 @@ def with_trials(
     Args:
         earlier: The stored evidence. The reader must still stop each attack that it stopped then: after a change of
             threshold, pass `at_threshold(...)` of it.
-        trials: The new held-out captures, decided as the changed reader decides them.
-        method: How they were held out.
-        counted: Digests of captures that `earlier` holds already, such as `SensorProfile.calibrated_on`.
         relearnt: The materials that the reader was just taught. The failing figure of one is replaced, given five
             new captures of it, unless it is that of the unnamed spoofs, which may be of any material.
         errors_alone: Whether the live trials were picked for being errors, so that they can't replace a figure.
@@ -156,11 +136,6 @@ def at_threshold(measured: Measurement, old: float, new: float) -> Measurement:
     A capture whose score was not kept, as in a format 1 file, keeps its outcome where the move can only help its
     class. Where the move may hurt, the class's figure is dropped; `method` records a dropped APCER. A failing
     APCER stays, since it can only get worse.
-
-    Args:
-        measured: The evidence at `old`.
-        old: The reader's threshold.
-        new: The threshold that it is to have.
     """
     if new == old:
         return measured

@@ -20,12 +20,7 @@ from fpad_sdk.sensor import Sensor
 
 
 def look_up_readers(engine: PadEngine, samples: Sequence[Sample]) -> dict[str, Entry]:
-    """How the engine scores each of the samples' readers, by id.
-
-    Args:
-        engine: Its model and plugins declare the readers.
-        samples: Those of any readers.
-    """
+    """How the engine scores each of the samples' readers, by id."""
     ids = sorted({sample.sensor for sample in samples})
     try:
         return {sensor: engine.look_up(sensor) for sensor in ids}
@@ -48,12 +43,7 @@ def checked_split(
     """One split, once the whole data set has passed its checks.
 
     Args:
-        engine: Declares the readers, and lends its worker processes.
-        samples: The whole data set.
-        split: The one to return.
         asked: The readers that the user named. Each must have captures in that split.
-        progress: Whether to show a progress bar.
-        workers: The most processes to use, this one included, or "all".
     """
     sensors = {key: entry.sensor for key, entry in look_up_readers(engine, samples).items()}
     present = {sample.sensor for sample in select(samples, split)}
@@ -68,13 +58,7 @@ def _digested(sensors: Mapping[str, Sensor], _engine: PadEngine, sample: Sample)
 
 
 def refuse_seen(samples: Sequence[Sample], seen: dict[str, Collection[str]], how: str) -> None:
-    """Raise `DatasetError` if the model knows any of these captures.
-
-    Args:
-        samples: Verified ones, which have digests.
-        seen: The digests that each reader's model knows.
-        how: In what way, such as "trained".
-    """
+    """Raise `DatasetError` if the model knows any of these captures."""
     digests = {sensor: frozenset(known) for sensor, known in seen.items()}
     known = [describe(sample) for sample in samples if sample.digest in digests[sample.sensor]]
     refuse(
@@ -91,15 +75,7 @@ def score_samples(
     threshold: float | None = None,
     workers: Processes = 1,
 ) -> list[Trial]:
-    """The engine's answer for each capture, and whether a gate would stop it at any threshold.
-
-    Args:
-        engine: Scores the captures.
-        samples: Those of any readers that it knows.
-        progress: Whether to show a progress bar.
-        threshold: Replaces each reader's own.
-        workers: The most processes to use, this one included, or "all".
-    """
+    """The engine's answer for each capture, and whether a gate would stop it at any threshold."""
     sensors = {key: entry.sensor for key, entry in look_up_readers(engine, samples).items()}
     trials = engine.map(partial(_trial, sensors, threshold), samples, processes=workers)
     return list(tracked(trials, "Scoring", len(samples), progress))

@@ -16,12 +16,7 @@ MIN_CORRELATION = 0.2
 
 
 def rate_of(errors: ArrayLike, groups: ArrayLike) -> Rate:
-    """The share of captures in error, with Clopper and Pearson's interval at their effective sample size.
-
-    Args:
-        errors: Whether each capture is in error, or the chance that it is.
-        groups: Each capture's subject, by name or number.
-    """
+    """The share of captures in error, with Clopper and Pearson's interval at their effective sample size."""
     wrong = np.asarray(errors, np.float64)
     return counted_rate(float(wrong.sum()), wrong.size, effective_size(wrong, groups))
 
@@ -31,10 +26,6 @@ def effective_size(errors: ArrayLike, groups: ArrayLike) -> float:
 
     It is the count over the design effect, with Korn and Graubard's correction for few subjects. The design effect
     is the observed one, or Kish's at `MIN_CORRELATION` if that is larger, as it is when there is no error.
-
-    Args:
-        errors: Whether each capture is in error.
-        groups: Each capture's subject, by name or number.
     """
     members = np.unique(np.asarray(groups), return_inverse=True)[1]
     wrong, sizes = np.bincount(members, np.asarray(errors, np.float64)), np.bincount(members)
@@ -50,13 +41,7 @@ def effective_size(errors: ArrayLike, groups: ArrayLike) -> float:
 
 
 def counted_rate(errors: float, total: int, effective: float) -> Rate:
-    """A rate and its interval from counts.
-
-    Args:
-        errors: The captures in error.
-        total: All captures.
-        effective: How many independent captures they are worth.
-    """
+    """A rate and its interval from counts."""
     value = errors / total
     low = special.betaincinv(value * effective, (1 - value) * effective + 1, _TAIL) if errors else 0.0
     high = special.betaincinv(value * effective + 1, (1 - value) * effective, 1 - _TAIL) if errors < total else 1.0
@@ -68,12 +53,7 @@ def _student(count: int) -> float:
 
 
 def mean_of(first: Rate, second: Rate) -> Rate:
-    """The mean of two rates, with their margins added in quadrature and their counts summed.
-
-    Args:
-        first: One rate, such as the APCER.
-        second: A rate on other captures, such as the BPCER.
-    """
+    """The mean of two rates, with their margins added in quadrature and their counts summed."""
     value = (first.value + second.value) / 2
     low = value - math.hypot(first.value - first.low, second.value - second.low) / 2
     high = value + math.hypot(first.high - first.value, second.high - second.value) / 2
@@ -81,41 +61,23 @@ def mean_of(first: Rate, second: Rate) -> Rate:
 
 
 def widened(rate: Rate, resampled: ArrayLike) -> Rate:
-    """The rate, with an interval that also spans the middle 95% of its resampled values.
-
-    Args:
-        rate: The rate as it was observed.
-        resampled: Its value in each draw of a bootstrap.
-    """
+    """The rate, with an interval that also spans the middle 95% of its resampled values."""
     low, high = np.quantile(np.asarray(resampled, np.float64), [_TAIL, 1 - _TAIL])
     return Rate(rate.value, min(rate.low, float(low)), max(rate.high, float(high)), rate.errors, rate.total)
 
 
 def complement(rate: Rate) -> Rate:
-    """The share that is right. `errors` still counts those that are wrong.
-
-    Args:
-        rate: An error rate.
-    """
+    """The share that is right. `errors` still counts those that are wrong."""
     return Rate(1 - rate.value, 1 - rate.high, 1 - rate.low, rate.errors, rate.total)
 
 
 def upper_bound(errors: float, total: float) -> float:
-    """The highest rate that `errors` in `total` independent captures leave possible (95%, one-sided).
-
-    Args:
-        errors: The captures in error, which need not be a whole number.
-        total: The effective sample size.
-    """
+    """The highest rate that `errors` in `total` independent captures leave possible (95%, one-sided)."""
     return float(special.betaincinv(errors + 1, total - errors, 0.95)) if errors < total else 1.0
 
 
 def captures_needed(rate: float) -> int:
-    """How many independent captures, with no error among them, show a rate of at most this (95%, one-sided).
-
-    Args:
-        rate: A fraction above 0 and below 1.
-    """
+    """How many independent captures, with no error among them, show a rate of at most this (95%, one-sided)."""
     if not 1e-9 <= rate < 1:
         raise SettingError(f"A rate is a fraction above 0 and below 1, such as 0.01 for 1%, not {rate!r}.")
     return math.ceil(math.log(0.05) / math.log1p(-rate))

@@ -67,9 +67,6 @@ def read_matches(
     """Each reader's comparisons, and notes on the rows that don't count.
 
     Args:
-        path: The CSV.
-        samples: The whole data set, in which references are looked up.
-        tested: Those of its captures that PAD scores. Other probes are left out.
         folders: Where a relative path may start, besides the CSV's own folder.
     """
     find = cache(_Finder(samples, [path.parent, *folders, Path()]).find)

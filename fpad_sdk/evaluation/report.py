@@ -57,17 +57,9 @@ def write_report(
     """Write one page: the verdicts, the caller's own tables and figures, and a section for each reader.
 
     Args:
-        path: The HTML file to write.
         trials: Those of any readers; there may be none.
-        title: The page's heading.
-        verdicts: The page's first lines.
-        notes: Paragraphs to show below them.
         pictures: Whether to show the worst errors' fingerprints. The page then needs the same care as the captures.
         sensors: By id. They say which readers are simulated, and how to read their captures for `pictures`.
-        thresholds: By sensor id, to mark in the charts.
-        tables: Shown before the readers' sections.
-        figures: Shown after `tables`.
-        reader_tables: By sensor id, further tables for that reader's section.
     """
     import jinja2  # Like matplotlib, it is loaded only when a page is asked for.
 

@@ -46,11 +46,7 @@ class Evaluation:
     trials: tuple[Trial, ...] = field(repr=False)
 
     def tables(self, sensor: str) -> list[Table]:
-        """The tables that follow a reader's metrics, in a terminal and in the report.
-
-        Args:
-            sensor: The reader's id.
-        """
+        """The tables that follow a reader's metrics, in a terminal and in the report."""
         tables = [deployment_tables.threshold_table(self.by_threshold[sensor], self.thresholds[sensor])]
         if system := self.system.get(sensor):
             tables.append(deployment_tables.system_table(system))

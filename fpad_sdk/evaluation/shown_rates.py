@@ -19,10 +19,6 @@ def threshold_for_bpcer(trials: Sequence[Trial], rate: float) -> float:
     """The strictest threshold at which these captures show a BPCER of at most `rate`.
 
     A live capture that a gate calls an attack is an error at every threshold. Those with no decision come on top.
-
-    Args:
-        trials: One reader's trials, at a threshold that every score passes.
-        rate: A fraction.
     """
     live = sorted((trial for trial in trials if trial.sample.live and shows_a_finger(trial)), key=_live_score)
     threshold = _live_score(live[_errors_allowed(live, rate, "a BPCER", "live captures")])
@@ -36,12 +32,7 @@ def threshold_for_bpcer(trials: Sequence[Trial], rate: float) -> float:
 
 
 def threshold_for_apcer(trials: Sequence[Trial], rate: float) -> float:
-    """The most lenient threshold at which these captures show an APCER of at most `rate` for each material.
-
-    Args:
-        trials: One reader's trials, at a threshold that every score passes.
-        rate: A fraction.
-    """
+    """The most lenient threshold at which these captures show an APCER of at most `rate` for each material."""
     materials: dict[str, list[Trial]] = defaultdict(list)
     for trial in trials:
         if not trial.sample.live:

@@ -59,12 +59,7 @@ def stress_test(
     """Change each capture in each way, and count the errors of each reader.
 
     Args:
-        engine: Scores the changed captures.
         samples: Captures that the model has not seen. With several readers, each also gets the others' spoofs.
-        progress: Whether to show a progress bar.
-        families: Those of `FAMILIES` to run.
-        threshold: Replaces the readers' own.
-        workers: The most processes to use, this one included, or "all".
     """
     sensors = {key: engine.look_up(key).sensor for key in sorted({sample.sensor for sample in samples})}
     test = _Test(sensors, frozenset(families), threshold)

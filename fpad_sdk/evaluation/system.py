@@ -101,12 +101,7 @@ class _Comparisons:
 
 
 def check_comparisons(comparisons: Sequence[Comparison], match_threshold: float | None) -> None:
-    """Raise `DatasetError` if `system_errors` could not work with these, or would mislead.
-
-    Args:
-        comparisons: One reader's.
-        match_threshold: The matcher's threshold, if the host has one.
-    """
+    """Raise `DatasetError` if `system_errors` could not work with these, or would mislead."""
     sensor, compared = comparisons[0].probe.sensor, [one for one in comparisons if one.score > -np.inf]
     genuine, impostor = ([c.score for c in compared if c.probe.live and c.mated is side] for side in (True, False))
     if match_threshold is None and not impostor:
@@ -129,15 +124,7 @@ def system_errors(
     match_threshold: float | None = None,
     attempts: int | None = None,
 ) -> SystemErrors:
-    """IAPAR, RIAPAR, FNMR and FMR with and without PAD, and the best pair of thresholds.
-
-    Args:
-        comparisons: One reader's, which passed `check_comparisons`.
-        trials: PAD's answers, one for each of their probes.
-        pad_threshold: The threshold at which it gave those.
-        match_threshold: The matcher's. By default, the lowest with an FMR of at most `TARGET_FMR`.
-        attempts: The most tries in a transaction, if its rates are wanted.
-    """
+    """IAPAR, RIAPAR, FNMR and FMR with and without PAD, and the best pair of thresholds."""
     table = _Comparisons(comparisons, trials)
     impostors = table.match[table.impostor]
     in_use = _for_target_fmr(table.match, impostors) if match_threshold is None else match_threshold

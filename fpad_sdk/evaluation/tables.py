@@ -22,23 +22,14 @@ class Table:
 
 
 def interval(rate: Rate) -> str:
-    """The rate's 95% interval in words.
-
-    Args:
-        rate: Any rate.
-    """
+    """The rate's 95% interval in words."""
     if rate.high - rate.low >= 0.01:  # More digits at an end would claim a precision that it lacks.
         return f"{rate.low:.1%} to {rate.high:.1%}"
     return f"{percent(rate.low)} to {percent(rate.high)}"
 
 
 def reader_table(summary: Summary, title: str = "") -> Table:
-    """Every metric that the captures could give. A reader that gave no decision has no rates of decisions.
-
-    Args:
-        summary: One reader's metrics.
-        title: The table's heading.
-    """
+    """Every metric that the captures could give. A reader that gave no decision has no rates of decisions."""
     worst = f"APCER, worst material ({summary.worst_material})"
     at_threshold = {
         "ACE": summary.ace,
@@ -59,12 +50,7 @@ def reader_table(summary: Summary, title: str = "") -> Table:
 
 
 def material_table(summary: Summary, title: str = "") -> Table:
-    """Each material's spoofs that got no decision, and those that got in.
-
-    Args:
-        summary: One reader's metrics.
-        title: The table's heading.
-    """
+    """Each material's spoofs that got no decision, and those that got in."""
     rates, silent = summary.apcer_by_material if summary.decided else {}, summary.apnrr_by_material
     rows = [(name, percent(silent[name].value), *_cells(rate)) for name, rate in rates.items()]
     return Table(title, ("Material", "APNRR", "APCER", *_COLUMNS[1:]), rows)
@@ -78,22 +64,14 @@ def _cells(rate: Rate) -> tuple[str, str, str]:
 
 
 def counts(summary: Summary) -> str:
-    """How many captures, and of how many people or fingers.
-
-    Args:
-        summary: One reader's metrics.
-    """
+    """How many captures, and of how many people or fingers."""
     groups = f"{summary.subjects:,} {summary.unit}{'' if summary.subjects == 1 else 's'}"
     text = f"{summary.live:,} live and {summary.attacks:,} spoof captures"
     return text if summary.unit == "capture" else f"{text} of {groups}"
 
 
 def caveats(summary: Summary) -> list[str]:
-    """What someone must know to read the figures rightly.
-
-    Args:
-        summary: One reader's metrics.
-    """
+    """What someone must know to read the figures rightly."""
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in summary.reasons.items())
     notes = {
         "This reader is simulated: its figures say nothing about real fingers.": summary.simulated,

@@ -26,12 +26,7 @@ class ThresholdRow:
 
 
 def errors_by_threshold(trials: Sequence[Trial], in_use: float) -> tuple[ThresholdRow, ...]:
-    """The errors at fixed thresholds from 0.01 to 0.99. Gated and unscored captures are stopped at each.
-
-    Args:
-        trials: One reader's.
-        in_use: That reader's threshold, which gets a row too.
-    """
+    """The errors at fixed thresholds from 0.01 to 0.99. Gated and unscored captures are stopped at each."""
     groups = np.unique([group_of(trial.sample) for trial in trials], return_inverse=True)[1]
     scores = np.array([trial.gated_score for trial in trials])
     live = np.array([trial.sample.live for trial in trials])

@@ -61,12 +61,7 @@ class Transactions:
 
 
 def check_attempts(samples: Sequence[Sample], attempts: int) -> None:
-    """Raise `DatasetError` unless each reader's captures make up at least one transaction.
-
-    Args:
-        samples: The captures that are to be scored.
-        attempts: The most tries that a transaction has.
-    """
+    """Raise `DatasetError` unless each reader's captures make up at least one transaction."""
     for sensor in sorted({sample.sensor for sample in samples}):
         counts = Counter(_series(sample) for sample in samples if sample.sensor == sensor and sample.finger)
         if not counts:
@@ -82,12 +77,7 @@ def check_attempts(samples: Sequence[Sample], attempts: int) -> None:
 
 
 def transactions_of(trials: Sequence[Trial], attempts: int) -> Transactions:
-    """PAD's own rates for a transaction, which ends as soon as a try is let in.
-
-    Args:
-        trials: One reader's.
-        attempts: The most tries that a transaction has.
-    """
+    """PAD's own rates for a transaction, which ends as soon as a try is let in."""
     patient = [Try(trial, trial.let_in) for trial in trials]
     strict = [Try(trial, trial.let_in, final=trial.decision is Decision.ATTACK) for trial in trials]
     return Transactions(
@@ -99,12 +89,7 @@ def transactions_of(trials: Sequence[Trial], attempts: int) -> Transactions:
 
 
 def transaction_rates(tries: Iterable[Try], attempts: int) -> TransactionRates:
-    """The share of transactions in error. Fingers with fewer than `attempts` tries are left out.
-
-    Args:
-        tries: One reader's.
-        attempts: The most tries that a transaction has.
-    """
+    """The share of transactions in error. Fingers with fewer than `attempts` tries are left out."""
     trials, chances = [], []
     for series in _grouped(tries, attempts):
         trial, accepted, count = series[0].trial, _chance_accepted(series, attempts), len(series) // attempts

@@ -44,10 +44,6 @@ class Trial:
 
         A score below the threshold hides whether a gate would have stopped the capture too. `gated` is exact for
         a result at `LOWEST_THRESHOLD`, and in the trials of `held_out.score_samples`.
-
-        Args:
-            sample: The capture that was scored.
-            result: What the engine, or its decision rule, answered.
         """
         trial = cls(sample, result.score, result.decision, result.reason)
         overruled = result.decision is Decision.ATTACK and (result.score or 0.0) >= result.threshold
@@ -58,20 +54,14 @@ class Trial:
         """The trial of a raw score, with none of the engine's gates.
 
         Args:
-            sample: The capture that was scored.
             score: Higher is more live; None counts as a poor capture.
-            threshold: A score at or above it is bona fide.
         """
         if score is None:
             return cls(sample, None, Decision.NO_DECISION, Reason.POOR_CAPTURE)
         return cls(sample, score, Decision.BONA_FIDE if score >= threshold else Decision.ATTACK)
 
     def decided_at(self, threshold: float) -> "Trial":
-        """This trial at another threshold. A gated capture keeps its answer.
-
-        Args:
-            threshold: A score at or above it is bona fide, unless the capture is gated.
-        """
+        """This trial at another threshold. A gated capture keeps its answer."""
         return self if self.gated else Trial.at(self.sample, self.score, threshold)
 
     @property
@@ -95,11 +85,7 @@ class Trial:
 
 
 def by_reader(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
-    """The trials by their sensor's id, in the order of the ids.
-
-    Args:
-        trials: Those of any readers.
-    """
+    """The trials by their sensor's id, in the order of the ids."""
     readers = defaultdict(list)
     for trial in trials:
         readers[trial.sample.sensor].append(trial)

@@ -59,11 +59,7 @@ def verdict_of(
     """Hold one reader's trials to the rule for "validated", and say what follows.
 
     Args:
-        trials: That reader's, on captures that the network did not train on.
-        sensor: The reader.
         model: The SHA-256 of the model file, or None if none was written.
-        estimated: Whether the trials are onboarding's own estimate, and no independent test.
-        validated: Whether the model gives decisions for this reader without `allow_unvalidated`.
     """
     measured = measure(trials, "")
     excess, missing = excess_errors(measured), missing_evidence(measured)

@@ -41,7 +41,6 @@ def join(models: Sequence[Model], *, replace: bool = False) -> Model:
     """One model with the readers of all, and the first one's base.
 
     Args:
-        models: The models, in order.
         replace: Where two have each changed one reader, let the later one win. Otherwise that is an error.
     """
     profiles: dict[str, SensorProfile] = {}
@@ -67,7 +66,6 @@ def overlay(base: str, layers: Sequence[Model]) -> Model:
     """One model with each reader as the last of the layers that has it scores it.
 
     Args:
-        base: The id of the result's base pipeline.
         layers: The models, from the one that gives way to all to the one that wins.
     """
     profiles = {profile.sensor.id: profile for layer in layers for profile in layer.readers}
@@ -80,8 +78,6 @@ def put_readers(present: Model | None, source: Model, changed: Model, output: Mo
     Args:
         present: What the output holds now, if anything. Its base and its other readers are kept.
         source: The model that the change started from. Its readers are added where the output lacks them.
-        changed: The changed readers, with their pipelines.
-        output: The output's path, for the error.
 
     Raises:
         ModelError: The output holds a user's other version of a changed reader, which would be lost.
@@ -98,50 +94,29 @@ def put_readers(present: Model | None, source: Model, changed: Model, output: Mo
 
 
 def validated_readers_lost(present: Model | None, changed: Model) -> list[str]:
-    """The ids of the readers that give decisions in one model, and would give none if the other's replaced them.
-
-    Args:
-        present: What an output holds, if anything.
-        changed: The readers that are to be written to it.
-    """
+    """The ids of the readers that give decisions in one model, and would give none if the other's replaced them."""
     deciding = {profile.sensor.id for profile in present.readers if profile.validated} if present else set()
     return [profile.sensor.id for profile in changed.readers if profile.sensor.id in deciding and not profile.validated]
 
 
 def base_pipeline(model: Model) -> Pipeline:
-    """What onboarding starts from. An earlier starter's network gives way to this release's, which knows more.
-
-    Args:
-        model: The base model.
-    """
+    """What onboarding starts from. An earlier starter's network gives way to this release's, which knows more."""
     model = _starter() if model.base in _EARLIER_STARTERS else model
     return model.pipeline(model.base)
 
 
 def is_from_starter(profile: SensorProfile) -> bool:
-    """Whether this is an unchanged copy of a starter model's reader, and so nobody's work.
-
-    Args:
-        profile: A reader of any model.
-    """
+    """Whether this is an unchanged copy of a starter model's reader, and so nobody's work."""
     return _is_from_earlier_starter(profile) or profile == _starter().reader(profile.sensor.id)
 
 
 def updated_against(profile: SensorProfile) -> list[str]:
-    """The materials for which `fpad update` gave this reader a gate.
-
-    Args:
-        profile: A reader of any model.
-    """
+    """The materials for which `fpad update` gave this reader a gate."""
     return sorted({gate.output.partition(":")[2] for gate in profile.gates if gate.role == "material"})
 
 
 def describe(profile: SensorProfile) -> str:
-    """What tells one version of a reader from another.
-
-    Args:
-        profile: That version.
-    """
+    """What tells one version of a reader from another."""
     facts = [f"threshold {profile.threshold:.4g} on pipeline {profile.pipeline}"]
     if profile.calibrated_on:
         facts.append(f"adjusted on {len(profile.calibrated_on):,} captures")

@@ -31,11 +31,7 @@ def objections(measured: Measurement | None) -> list[str]:
 
 
 def excess_errors(measured: Measurement) -> list[str]:
-    """The objections that are error rates above their limits.
-
-    Args:
-        measured: The errors on any number of captures.
-    """
+    """The objections that are error rates above their limits."""
     limited = [("the ACE", measured.ace, MAX_ACE), ("the BPCER", measured.bpcer, MAX_RATE)]
     limited += [
         (f"the APCER of '{name}'", rate, MAX_RATE)
@@ -50,12 +46,7 @@ def excess_errors(measured: Measurement) -> list[str]:
 
 
 def missing_evidence(measured: Measurement, *, live: bool = True) -> list[str]:
-    """The objections that are too few captures or fingers.
-
-    Args:
-        measured: The errors on any number of captures.
-        live: Whether to ask for live captures as well as spoofs.
-    """
+    """The objections that are too few captures or fingers."""
     classes = [("live captures", measured.bpcer, measured.live_fingers)] if live else []
     missing = []
     for name, rate, fingers in [*classes, ("spoofs", measured.apcer, measured.spoof_fingers)]:

@@ -33,11 +33,7 @@ for _kind in (bool, int, float, str):
 
 
 def describe_recipes(registry: Registry | None = None) -> dict[str, str]:
-    """The named recipes, each with one line on what it is.
-
-    Args:
-        registry: The plugins. By default, the installed ones.
-    """
+    """The named recipes, each with one line on what it is."""
     registry, lines = registry or Registry(), {}
     for name in _names(registry):
         try:
@@ -48,13 +44,7 @@ def describe_recipes(registry: Registry | None = None) -> dict[str, str]:
 
 
 def load_budget(key: str, use: str, registry: Registry) -> dict[str, Any]:
-    """The settings that a plugin gives its method for one use. Empty if it gives none.
-
-    Args:
-        key: The id of a generator, an objective or a recipe.
-        use: "onboard", or the name of an experiment's preset.
-        registry: The plugins.
-    """
+    """The settings that a plugin gives its method for one use. Empty if it gives none."""
     plugin = registry.provider("budget", key)
     return dict(_read(Path(plugin.provides["budget"][key])).get(use, {})) if plugin else {}
 
@@ -65,8 +55,6 @@ def load_recipe(
     """A recipe with settings on top. Raises `SettingError` for an unknown key or a bad value.
 
     Args:
-        recipe: A name, the path of a TOML file, or a `Recipe`.
-        settings: Dotted keys with their values, such as `{"encoder.settings.name": "resnet18"}`.
         registry: The plugins that may bring named recipes. By default, the installed ones.
     """
     given = (
@@ -101,20 +89,12 @@ def _described(fault: BaseException, _: object) -> str:
 
 
 def recipe_as_dict(recipe: Recipe) -> dict[str, Any]:
-    """The plain values that a model file stores.
-
-    Args:
-        recipe: Any recipe.
-    """
+    """The plain values that a model file stores."""
     return dict(_converter.unstructure(recipe))
 
 
 def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
-    """`KEY=VALUE` texts as settings.
-
-    Args:
-        assignments: The texts. A value is read as TOML, and else as a plain string.
-    """
+    """`KEY=VALUE` texts as settings."""
     settings = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")

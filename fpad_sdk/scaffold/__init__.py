@@ -21,12 +21,7 @@ _NAME = re.compile(r"[A-Za-z0-9]+([-_.][A-Za-z0-9]+)*")
 
 
 def write_plugin(folder: str | os.PathLike[str], dpi: float = 500) -> Path:
-    """Write a reader's plugin package, and return the file that declares the reader.
-
-    Args:
-        folder: Must be new or empty. Its name is the reader's id.
-        dpi: The reader's true resolution.
-    """
+    """Write a reader's plugin package, and return the file that declares the reader."""
     folder = Path(folder)
     if not _NAME.fullmatch(folder.name):
         raise SettingError(

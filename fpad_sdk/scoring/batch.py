@@ -22,11 +22,7 @@ Item: TypeAlias = "tuple[int, ImageLike | Capture | ImageError]"
 
 
 def is_batch(images: object) -> bool:
-    """Whether an argument holds several captures, and is not one capture that happens to be iterable.
-
-    Args:
-        images: What `score_batch` was given.
-    """
+    """Whether an argument holds several captures, and is not one capture that happens to be iterable."""
     if isinstance(images, np.ndarray):
         # The rows of one colour picture would each pass for a thin capture.
         return images.dtype.kind in "OU" or images.ndim > 3 or (images.ndim == 3 and images.shape[2] > 4)
@@ -40,10 +36,6 @@ def items_of(images: Iterable["ImageLike | Capture"], sensor: Sensor) -> Iterato
 
     An iterator may refill a buffer, seek in a PIL image, or close, overwrite or delete a file as soon as it moves on.
     A list has no such moment, so its arrays are not copied and its files are read by whoever scores them.
-
-    Args:
-        images: The batch.
-        sensor: The reader's specification.
     """
     settled = type(images) in (list, tuple, np.ndarray)
     sequences: set[int] = set()
@@ -76,21 +68,12 @@ def _snapshot(image: "ImageLike | Capture", sensor: Sensor) -> Content | Capture
 
 def default_threads(route: Route) -> int:
     """The threads that still add speed: preparing a capture holds the GIL, and only a network on the CPU overlaps it.
-
-    Args:
-        route: The reader's route.
     """
     return 1 if route.backend.batch_size else min(2, core_count())
 
 
 def score_chunk(route: Route, threshold: float | None, chunk: list[Item]) -> list[Result]:
-    """Score a few captures, in one run of the network if the back end gains from that.
-
-    Args:
-        route: The reader's route.
-        threshold: Replaces the reader's, unless it is None.
-        chunk: Items from `items_of`.
-    """
+    """Score a few captures, in one run of the network if the back end gains from that."""
     prepared = []
     for index, image in chunk:
         try:

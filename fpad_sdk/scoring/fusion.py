@@ -20,10 +20,7 @@ def judge(rule: DecisionRule, prepared: Prepared, logits: NDArray[np.float32], t
     one, for that finger's reason. The frame's score is the lowest of the fingers'.
 
     Args:
-        rule: The reader's decision rule, which is applied to each finger.
         prepared: The frame. The pixels of its patches are not read, and may have been dropped.
-        logits: The network's output, one row for each patch of `prepared`.
-        threshold: Replaces the reader's, unless it is None.
     """
     fingers = prepared.fingers
     if not fingers or (len(fingers) == 1 and not fingers[0].segments):

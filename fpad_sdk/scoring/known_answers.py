@@ -20,12 +20,6 @@ def check_known_answers(backend: Backend, pipeline: Pipeline, name: str, slope: 
 
     The limit is the error in an output that could move a calibrated score by the back end's `tolerance`, whatever
     the calibration's offset.
-
-    Args:
-        backend: The back end, with this pipeline loaded.
-        pipeline: Holds the reference outputs.
-        name: The back end's id, for the error.
-        slope: The steepest calibration that any of the outputs goes through.
     """
     patches, reference = reference_patches(pipeline.patch_size), np.array(pipeline.reference)
     limit = backend.tolerance / (_STEEPEST_SIGMOID * max(slope, 1.0))
@@ -43,12 +37,7 @@ def check_known_answers(backend: Backend, pipeline: Pipeline, name: str, slope: 
 
 
 def steepest_slope(model: Model, pipeline: Pipeline) -> float:
-    """The `slope` for `check_known_answers`.
-
-    Args:
-        model: Holds the readers' calibrations.
-        pipeline: One of its pipelines.
-    """
+    """The `slope` for `check_known_answers`."""
     profiles = [profile for profile in model.readers if profile.pipeline == pipeline.id]
     calibrations = [gate.calibration for profile in profiles for gate in profile.gates]
     calibrations += [profile.calibration for profile in profiles]

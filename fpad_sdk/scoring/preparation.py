@@ -61,10 +61,7 @@ def prepare(
     """Resample, find the fingers, and cut each one's patches.
 
     Args:
-        capture: The frame.
-        dpi: The resolution that the network works at.
         extractor: Cuts the patches. It is called once for each finger, or for each of its segments.
-        minutiae: The host's rows of x, y and degrees, in the caller's pixels.
         sensor: The reader, whose declared size says whether a small frame is whole. Without one, it is taken to be.
         even_if_stopped: Also cut patches from a finger that the check stopped. Otherwise that has none.
     """
@@ -178,12 +175,7 @@ def _minutiae_in(capture: Capture, minutiae: ArrayLike) -> Points:
 
 
 def extractor_of(pipeline: Pipeline, registry: Registry) -> PatchExtractor:
-    """The pipeline's extractor, which must still cut the patches that the network trained on.
-
-    Args:
-        pipeline: The part of a model that names the extractor.
-        registry: Where the extractor's plugin is found.
-    """
+    """The pipeline's extractor, which must still cut the patches that the network trained on."""
     extractor: PatchExtractor = registry.create("extractor", pipeline.extractor.id, **pipeline.extractor.settings)
     if (extractor.revision, extractor.size) != (pipeline.extractor_revision, pipeline.patch_size):
         raise ModelError(

@@ -27,13 +27,7 @@ class Route:
     def prepare(
         self, image: "ImageLike | Capture", minutiae: ArrayLike | None = None, finger: int | None = None
     ) -> Prepared:
-        """Read a capture and cut its fingers' patches.
-
-        Args:
-            image: Anything that `PadEngine.score` takes.
-            minutiae: The host's rows of x, y and degrees, for an extractor that reads them.
-            finger: Which image of a record that holds several.
-        """
+        """Read a capture and cut its fingers' patches."""
         sensor = self.entry.sensor
         capture = image if isinstance(image, Capture) else read_capture(image, sensor, finger)
         if capture.dpi != sensor.dpi:
@@ -45,10 +39,5 @@ class Route:
         return prepare(capture, self.entry.pipeline.dpi, self.extractor, minutiae, sensor=sensor)
 
     def finish(self, prepared: Prepared, threshold: float | None) -> Result:
-        """Run the network once on the patches of all fingers, and judge each finger.
-
-        Args:
-            prepared: What `prepare` gave.
-            threshold: Replaces the reader's, unless it is None.
-        """
+        """Run the network once on the patches of all fingers, and judge each finger."""
         return judge(self.rule, prepared, self.backend.run(prepared.patches.pixels), threshold)

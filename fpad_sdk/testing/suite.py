@@ -34,9 +34,6 @@ def training_patches(size: int) -> tuple[PatchSet, NDArray[np.intp]]:
     """Read-only patches of the readers `source` and `target`, and the rows that are not held out.
 
     Each reader has bona fide captures and attacks of two materials, on both sides.
-
-    Args:
-        size: The side of a patch.
     """
     labels = np.zeros(_CAPTURES * _PER_CAPTURE, LABELS)
     capture = labels["capture"] = np.arange(len(labels)) // _PER_CAPTURE

@@ -15,13 +15,7 @@ _SAMPLE_PIXELS = 1 << 19
 
 
 def rows_at_scale(patches: PatchSet, rows: Rows, reader: int) -> Rows:
-    """The real rows of `reader`, and of each other reader those whose ridge period is nearest to its own.
-
-    Args:
-        patches: Patches that may include rescaled ones.
-        rows: The rows to choose from. Augmented views and generated patches are left out.
-        reader: An index into `patches.sensors`.
-    """
+    """The real rows of `reader`, and of each other reader those whose ridge period is nearest to its own."""
     labels = patches.labels[rows]
     scales = labels["rescaled"]
     # A turned or compressed view has lost much of its reader's texture.
@@ -45,12 +39,7 @@ def rows_at_scale(patches: PatchSet, rows: Rows, reader: int) -> Rows:
 
 
 def ridge_period(pixels: Grey, rows: Rows) -> float:
-    """The median wavelength, in pixels, of the spectral peak in a bounded sample of patches.
-
-    Args:
-        pixels: N x size x size.
-        rows: The patches to sample from.
-    """
+    """The median wavelength, in pixels, of the spectral peak in a bounded sample of patches."""
     size = pixels.shape[-1]
     sample = pixels[rows[:: math.ceil(len(rows) * size**2 / _SAMPLE_PIXELS)]].astype(np.float32)
     window = np.outer(*[np.hanning(size).astype(np.float32)] * 2)
@@ -61,12 +50,7 @@ def ridge_period(pixels: Grey, rows: Rows) -> float:
 
 
 def ridge_flow(pixels: Grey, block: int = 16) -> NDArray[np.complex128]:
-    """Each block's orientation in doubled-angle form. The magnitude, from 0 to 1, is the coherence.
-
-    Args:
-        pixels: N x size x size.
-        block: The side of a block, in pixels.
-    """
+    """Each block's orientation in doubled-angle form. The magnitude, from 0 to 1, is the coherence."""
     down, across = np.gradient(pixels.astype(np.float64), axis=(1, 2))
     count = pixels.shape[-1] // block
     gradients = np.asarray(across + 1j * down)[:, : count * block, : count * block]

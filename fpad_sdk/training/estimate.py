@@ -17,8 +17,6 @@ def estimate(job: Job, pipeline: Pipeline, held: list[HeldOut]) -> tuple[SensorP
     """The reader's profile, with its estimate and whether that validates it, and the trials that the estimate counts.
 
     Args:
-        job: What was trained.
-        pipeline: The exported final network.
         held: One reader's captures, each with the logits of a network that did not train on it.
     """
     recipe, sensor = job.recipe, job.sensors[held[0].sample.sensor]

@@ -21,12 +21,7 @@ from fpad_sdk.registry import Registry
 
 
 def to_onnx(network: PadNetwork, size: int) -> bytes:
-    """The graph of a network that is on the CPU and in evaluation mode, with a dynamic batch.
-
-    Args:
-        network: That network.
-        size: The side of a patch.
-    """
+    """The graph of a network that is on the CPU and in evaluation mode, with a dynamic batch."""
     logger = logging.getLogger("torch.onnx")
     level = logger.level
     logger.setLevel(logging.ERROR)
@@ -73,18 +68,7 @@ def export_pipeline(
     registry: Registry,
     check_on: Grey | None = None,
 ) -> Pipeline:
-    """The pipeline, once ONNX Runtime has matched torch on the reference patches and on `check_on`.
-
-    Args:
-        network: The trained network, which is not changed.
-        dpi: The highest resolution at which it sees a capture.
-        extractor: What cuts its patches.
-        encoder: What rebuilds its encoder.
-        pooling: How the patches' logits give a capture's.
-        provenance: Where it came from.
-        registry: The plugins.
-        check_on: Real patches to compare on as well.
-    """
+    """The pipeline, once ONNX Runtime has matched torch on the reference patches and on `check_on`."""
     network = copy.deepcopy(network).cpu().eval().to(memory_format=torch.contiguous_format)
     cutter: PatchExtractor = registry.create("extractor", extractor.id, **extractor.settings)
     onnx = to_onnx(network, cutter.size)

@@ -25,10 +25,7 @@ def check_exported(
     """Refuse a model that is grossly worse than its stored estimate, which comes from the folds' networks.
 
     Args:
-        model: The finished model.
         samples: The captures that it was made from. Those of readers that it lacks are skipped.
-        registry: The plugins that score it.
-        sensors: The readers that the caller declared, where the registry lacks them.
 
     Returns:
         A note for each such reader that is not validated: it gives no decisions, so it is not refused.

@@ -19,9 +19,6 @@ def folds_of(job: Job) -> NDArray[np.int_]:
 
     A person who is all that one reader has of a class must be divided there, and so is in every fold's training.
     A reader that otherwise holds people apart leaves that person out of its estimate.
-
-    Args:
-        job: Only the captures of its `readers` are held out.
     """
     captures = job.captures
     own = [index for index, sample in enumerate(job.samples) if sample.sensor in job.readers]
@@ -39,12 +36,7 @@ def folds_of(job: Job) -> NDArray[np.int_]:
 
 
 def held_out_unit(job: Job, reader: str) -> Unit:
-    """What the folds really keep out of the training of the network that scores this reader's captures.
-
-    Args:
-        job: The job, whose folds are assigned again.
-        reader: One of its `readers`.
-    """
+    """What the folds really keep out of the training of the network that scores this reader's captures."""
     captures, folds = job.captures, folds_of(job)
     held = [sample for sample, fold in zip(captures, folds, strict=True) if sample.sensor == reader and fold >= 0]
     if {person_named(sample.subject) for sample in held}.isdisjoint({"", *_divided_people(captures, folds)}):
@@ -54,13 +46,7 @@ def held_out_unit(job: Job, reader: str) -> Unit:
 
 
 def training_part(fold: int, folds: NDArray[np.int_], captures: Sequence[Sample]) -> NDArray[np.bool_]:
-    """What a fold's network may train on. Its people's captures from other readers are held out with them.
-
-    Args:
-        fold: The fold that is held out.
-        folds: What `folds_of` gave.
-        captures: The job's captures.
-    """
+    """What a fold's network may train on. Its people's captures from other readers are held out with them."""
     people = {person_named(captures[index].subject) for index in np.flatnonzero(folds == fold).tolist()} - {""}
     theirs = np.array([person_named(sample.subject) in people for sample in captures])
     outside: NDArray[np.bool_] = (folds != fold) & ~(theirs & (folds < 0))
@@ -68,13 +54,7 @@ def training_part(fold: int, folds: NDArray[np.int_], captures: Sequence[Sample]
 
 
 def folds_by_class(job: Job, folds: NDArray[np.int_], usable: Sequence[bool]) -> dict[tuple[str, bool], set[int]]:
-    """For each reader and class, the folds that hold a usable capture of it.
-
-    Args:
-        job: Only its `readers` count.
-        folds: What `folds_of` gave.
-        usable: A flag for each of the job's captures.
-    """
+    """For each reader and class, the folds that hold a usable capture of it."""
     needed = {(sample.sensor, sample.live) for sample in job.samples if sample.sensor in job.readers}
     found: dict[tuple[str, bool], set[int]] = {key: set() for key in sorted(needed)}
     for sample, fold, counts in zip(job.captures, folds, usable, strict=True):
@@ -84,13 +64,7 @@ def folds_by_class(job: Job, folds: NDArray[np.int_], usable: Sequence[bool]) ->
 
 
 def folds_to_hold_out(job: Job, folds: NDArray[np.int_], corpus: Corpus) -> list[int]:
-    """Every fold, or else the first that has, like the rest, usable captures of each reader and class.
-
-    Args:
-        job: Its recipe says whether to cross-validate.
-        folds: What `folds_of` gave.
-        corpus: Says which captures are usable.
-    """
+    """Every fold, or else the first that has, like the rest, usable captures of each reader and class."""
     found = folds_by_class(job, folds, [not reason for reason in corpus.reasons])
     for (sensor, live), places in found.items():
         if len(places) < 2:

@@ -37,15 +37,7 @@ def gates_within(
     outputs: Mapping[Role, Sequence[str]],
     people: int,
 ) -> tuple[Gate, ...]:
-    """The strictest gates that, together with the threshold, turn away at most the share `budget` of live captures.
-
-    Args:
-        budget: For the threshold and all the gates together. Their rejections overlap, and count once.
-        live: Each gate's pooled output on held-out live captures.
-        passing: Which of those captures the threshold lets in.
-        outputs: The names of each gate's outputs.
-        people: How many people, or else fingers, the live captures come from.
-    """
+    """The strictest gates that, together with the threshold, turn away at most the share `budget` of live captures."""
     allowed = max(budget, np.mean(~passing) + _LEAST_PART * budget)
     highest = dict(_HIGHEST_FLOORS)
     if "distance" in live:

@@ -24,12 +24,6 @@ def checked_output(
 ) -> Iterator[tuple[Grey, NDArray[Any]]]:
     """Pass a generator's chunks on, and raise after the last if they are unfit to train on.
 
-    Args:
-        chunks: What `Generator.generate` yields.
-        patches: The real patches.
-        rows: The rows that the generator was given.
-        name: The generator's id, for the error.
-
     Raises:
         PluginError: The pixels or labels break the `Generator` protocol.
         ModelError: Nothing was made, or over a quarter of one class of one reader is blank, ridgeless or repeated.

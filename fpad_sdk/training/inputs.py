@@ -15,14 +15,7 @@ from fpad_sdk.sensor import Sensor
 
 
 class DataChecker:
-    """Collects the specification of every reader that the data names, and verifies the captures against them.
-
-    Args:
-        registry: The plugins, which declare most readers.
-        declared: The caller's readers. Those that are a `Sensor` are declared by that.
-        known: The readers of a model file.
-        progress: Whether to show progress bars.
-    """
+    """Collects the specification of every reader that the data names, and verifies the captures against them."""
 
     def __init__(
         self,
@@ -39,7 +32,6 @@ class DataChecker:
         """The reader with this id.
 
         Args:
-            key: The id.
             dpi: Declares a reader that is unknown, and must agree with one that is known.
         """
         try:
@@ -57,11 +49,7 @@ class DataChecker:
         return sensor
 
     def training_split(self, samples: Sequence[Sample]) -> list[Sample]:
-        """The verified captures of the training split. The test split is read only to refuse a leak.
-
-        Args:
-            samples: Every split of one data set.
-        """
+        """The verified captures of the training split. The test split is read only to refuse a leak."""
         for key in sorted({sample.sensor for sample in samples}):
             self.declare(key, None)
         # Checked together with the earlier data, whose test split must not come back in as training data.
@@ -72,7 +60,6 @@ class DataChecker:
         """Declare the readers that nothing else does.
 
         Args:
-            samples: Their readers are looked up.
             dpi: The unknown readers' resolution. If none is unknown, it must agree with them all.
         """
         keys = {sample.sensor for sample in samples}
@@ -81,21 +68,12 @@ class DataChecker:
 
 
 def id_of(sensor: str | Sensor) -> str:
-    """A reader's id.
-
-    Args:
-        sensor: The id itself, or the reader's specification.
-    """
+    """A reader's id."""
     return sensor.id if isinstance(sensor, Sensor) else sensor
 
 
 def refuse_simulated_beside_real(samples: Sequence[Sample], sensors: Mapping[str, Sensor]) -> None:
-    """Raise `DatasetError` if simulated and real captures would train one network.
-
-    Args:
-        samples: All of a job's captures.
-        sensors: Their readers.
-    """
+    """Raise `DatasetError` if simulated and real captures would train one network."""
     kinds = {sensors[sample.sensor].simulated: sample.sensor for sample in samples}
     if len(kinds) > 1:
         raise DatasetError(
@@ -105,13 +83,7 @@ def refuse_simulated_beside_real(samples: Sequence[Sample], sensors: Mapping[str
 
 
 def refuse_dropping_updates(present: Model | None, samples: Sequence[Sample], output: ModelPath) -> None:
-    """Raise `DatasetError` if a new network would replace an updated reader without seeing the update's materials.
-
-    Args:
-        present: What the output holds, if anything.
-        samples: The captures of the readers that are to be replaced.
-        output: The output's path, for the error.
-    """
+    """Raise `DatasetError` if a new network would replace an updated reader without seeing the update's materials."""
     for profile in present.readers if present else ():
         own = [sample for sample in samples if sample.sensor == profile.sensor.id]
         taught = {sample.material or UNKNOWN_MATERIAL for sample in own if not sample.live}

@@ -33,12 +33,6 @@ def check_captures(
 ) -> tuple[list[Sample], list[str]]:
     """The captures to onboard from, and a note on each kind that was set aside.
 
-    Args:
-        samples: The new reader's verified captures.
-        sensor: That reader.
-        dpi: The resolution of the base's pipeline.
-        live_only: Whether to do without spoofs.
-
     Raises:
         DatasetError: There are too few usable captures or fingers, or the ridges belie the reader's dpi.
     """

@@ -51,11 +51,7 @@ class Job:
         whole_number("seed", seed, 0)
 
     def checkpoints(self, output: ModelPath) -> Path:
-        """A folder beside the output that belongs to exactly this job, so no other job resumes from it.
-
-        Args:
-            output: The model file to be written.
-        """
+        """A folder beside the output that belongs to exactly this job, so no other job resumes from it."""
         captures = [(one.digest, one.sensor, one.live, one.material, one.subject, one.finger) for one in self.captures]
         sensors = sorted(map(repr, self.sensors.values()))
         facts = (self.recipe, captures, len(self.samples), list(self.readers), sensors, self.seed, self.target)
@@ -73,12 +69,7 @@ class Job:
         return labelled(self.samples, self.domains, imitated=bool(self.recipe.forged_share))
 
     def create(self, kind: Kind, registry: Registry) -> Any:
-        """A new instance of one of the recipe's components, or None if it has none of that kind.
-
-        Args:
-            kind: "extractor", "encoder", "generator" or "objective". An encoder gets its pretrained weights.
-            registry: The plugins.
-        """
+        """A new instance of one of the recipe's components, or None if it has none of that kind."""
         component = getattr(self.recipe, kind)
         made = component and registry.create(kind, component.id, **component.settings)
         if kind == "encoder" and self.recipe.pretrained:
@@ -88,11 +79,7 @@ class Job:
         return made
 
     def check(self, registry: Registry) -> None:
-        """Raise an `FpadError` for whatever the job lacks, such as a plugin, weights or a reader. Trains nothing.
-
-        Args:
-            registry: The plugins.
-        """
+        """Raise an `FpadError` for whatever the job lacks, such as a plugin, weights or a reader. Trains nothing."""
         refuse_simulated_beside_real(self.captures, self.sensors)
         left_out = set(self.recipe.leave_out)
         if (
@@ -111,11 +98,7 @@ class Job:
                     plugin.check(self.outline(extractor.size), self.target)
 
     def outline(self, size: int) -> PatchSet:
-        """One blank patch for each of `captures`, with the labels that its patches get.
-
-        Args:
-            size: The side of a patch.
-        """
+        """One blank patch for each of `captures`, with the labels that its patches get."""
         captures = self.captures
         readers = tuple(sorted({one.sensor for one in captures}))
         materials = tuple(sorted({one.material or "unknown" for one in captures if not one.live}))

@@ -32,13 +32,7 @@ def digest(*facts: Any) -> str:
 
 
 def code_of(job: Job, registry: Registry, kinds: Sequence[Kind] = _COMPONENTS) -> str:
-    """A hash of the SDK, its libraries' versions, the plugins' packages, and the files that the recipe names.
-
-    Args:
-        job: Only the packages that supply its components count.
-        registry: The plugins.
-        kinds: The components to cover.
-    """
+    """A hash of the SDK, its libraries' versions, the plugins' packages, and the files that the recipe names."""
     parts = [(kind, part) for kind in kinds if (part := getattr(job.recipe, kind))]
     modules = [__name__, registry.module_of("backend", "onnxruntime")]
     modules += [registry.module_of(kind, part.id) for kind, part in parts]

@@ -9,11 +9,6 @@ def labelled(samples: Sequence[Sample], domains: Sequence[Sample] = (), *, imita
     """Whether each of `samples`, and then each of `domains`, is trained on with its label.
 
     A reader's live captures with no spoofs to set against them would teach "this reader means live".
-
-    Args:
-        samples: The captures that may be labelled.
-        domains: Captures that only feed generators and objectives, and are never labelled.
-        imitated: Whether imitated casts stand in for the spoofs of a reader that has none.
     """
     with_spoofs = {sample.sensor for sample in samples if not sample.live}
     return [imitated or sample.sensor in with_spoofs for sample in samples] + [False] * len(domains)

@@ -31,11 +31,6 @@ def onboarding_recipe(
 
     Args:
         parent: The base, or the recipe that trains it. It fixes the extractor, the encoder and the highest dpi.
-        samples: The new reader's captures, which set the length of the training and the folds.
-        options: Each names a table of onboarding.toml, or else an objective.
-        adapter: The id of a generator.
-        settings: The user's changes.
-        registry: The plugins. By default, the installed ones.
     """
     tables, registry = onboarding_tables(), registry or Registry()
     changes = {key: value for name in ("always", *options) for key, value in tables.get(name, {}).items()}

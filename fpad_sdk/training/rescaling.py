@@ -21,10 +21,7 @@ def rescaled_patches(
     """Resolutions at and around the wanted ones, each with a capture's patches at that resolution.
 
     Args:
-        views: The capture, and any further views of it, at the reader's full resolution.
         own_dpi: The resolution at which the capture's usual patches are cut. It is not cut again.
-        wanted: The resolutions of the other readers to translate to.
-        extractor: Cuts the patches.
     """
     covered = [own_dpi]
     for dpi in (value * zoom for value in sorted(set(wanted)) for zoom in _ZOOMS):

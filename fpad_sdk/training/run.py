@@ -30,9 +30,7 @@ class Run:
     Plugins get it as a `TrainingContext`, which documents the members that they may use.
 
     Args:
-        seed: Sets every random number of the run.
         folder: Holds the checkpoints. Without one, nothing is saved.
-        progress: Whether to show progress bars.
         sheets: Where a generator may put pictures of its output.
     """
 
@@ -96,11 +94,7 @@ class Run:
             self.average(gradients)
 
     def average(self, tensors: list[torch.Tensor]) -> None:
-        """Replace each tensor by its mean over the processes.
-
-        Args:
-            tensors: Changed in place.
-        """
+        """Replace each tensor by its mean over the processes."""
         if self.accelerator.num_processes == 1 or not tensors:
             return
         flat = torch.cat([tensor.reshape(-1) for tensor in tensors])

@@ -27,11 +27,6 @@ class SharedGenerator:
 
     After `fit`, `translation` has the generator's `Fidelity`, and `seconds_owed` brings the job's wall time to that of
     a run which fitted the generator itself and measured nothing.
-
-    Args:
-        job: Its recipe has a generator.
-        registry: The plugins.
-        root: The folder for the checkpoints. They are made from real prints.
     """
 
     def __init__(self, job: Job, registry: Registry, root: Path) -> None:

@@ -22,13 +22,7 @@ class Refiner(nn.Module):
             nn.init.zeros_(parameter)
 
     def forward(self, draft: Tensor, context: Tensor, gain: Tensor | float = 1.0) -> Tensor:
-        """Images in -1..1.
-
-        Args:
-            draft: N x 1 x size x size, in -1..1.
-            context: Features at the draft's size, which are added to the hidden ones.
-            gain: A factor for each image's hidden channels.
-        """
+        """Images in -1..1."""
         padded = nn.functional.pad(torch.cat([draft, standardised(draft)], 1), (3, 3, 3, 3), "reflect")
         inputs = torch.cat([padded, torch.randn_like(padded[:, :1])], 1).contiguous(memory_format=torch.channels_last)
         hidden = (self.first(inputs) * gain).relu()

@@ -35,13 +35,8 @@ def from_libfprint(
     """An `FpImage`'s fields as the two arguments of `PadEngine.score`.
 
     Args:
-        data: The 8-bit pixels from `fp_image_get_data`.
-        width: In pixels.
-        height: In pixels.
-        ppmm: Pixels per mm. 0, which many drivers report, keeps the dpi of `sensor`.
         flags: The driver's `Flags`. They change no pixel: libfprint has flipped and inverted the image by them before
             a host sees it (fp-image.c), and doing so again would give light ridges on a dark ground.
-        sensor: The reader, if it was onboarded under an id of its own.
     """
     if not isinstance(flags, Integral) or not 0 <= flags <= sum(Flags):
         raise SettingError(f"libfprint's `flags` must be a sum of 1, 2, 4 and 8, not {flags!r}.")

@@ -15,11 +15,7 @@ _INFO_HEADER_BYTES = (40, 108, 124)
 
 
 def plain_image(data: bytes) -> Stored | None:
-    """The picture, or None for any other kind of BMP.
-
-    Args:
-        data: The file's bytes.
-    """
+    """The picture, or None for any other kind of BMP."""
     if len(data) < _HEADER.size:
         return None
     offset, info, width, height, planes, depth, compression, colours = _HEADER.unpack_from(data)

@@ -38,22 +38,13 @@ READABLE = ", ".join(name for name in _SIGNATURES if name not in _NOT_READ)
 
 
 def format_of(data: bytes) -> str | None:
-    """The name of the format whose signature the bytes start with, if any.
-
-    Args:
-        data: A file's bytes, or its first ones.
-    """
+    """The name of the format whose signature the bytes start with, if any."""
     match = _ANY_SIGNATURE.match(data)
     return _KINDS[match.lastindex - 1] if match and match.lastindex else None
 
 
 def unreadable(subject: str, error: Exception) -> ImageError:
-    """The `ImageError` for whatever a codec raised, without any of the file's bytes.
-
-    Args:
-        subject: What was being read, such as "The PNG file".
-        error: The codec's error. They raise a dozen types for a damaged file.
-    """
+    """The `ImageError` for whatever a codec raised, without any of the file's bytes."""
     if isinstance(error, ImageError):
         return error
     cause = _QUOTATION.sub("", str(error))[:200] or type(error).__name__
@@ -64,12 +55,7 @@ def unreadable(subject: str, error: Exception) -> ImageError:
 
 
 def images_in(data: bytes, kind: str) -> list[Stored]:
-    """The images of a file. Reads headers alone.
-
-    Args:
-        data: The file's bytes.
-        kind: Its format, from `format_of`.
-    """
+    """The images of a file. Reads headers alone."""
     if kind in _NOT_READ:
         raise ImageError(f"A {kind} file is not read. Save the capture itself as one of: {READABLE}.")
     try:

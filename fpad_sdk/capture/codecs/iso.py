@@ -16,11 +16,7 @@ _IMAGE_HEADER = struct.Struct(f">2x{_SAMPLING.size}sxHHI")  # Sampling, width, h
 
 
 def finger_images(record: bytes) -> Iterator[FingerImage]:
-    """Every view of every finger, in the record's order.
-
-    Args:
-        record: The file's bytes.
-    """
+    """Every view of every finger, in the record's order."""
     version = record[4:8]
     if version not in (b"010\0", b"020\0"):
         raise ImageError("The finger image record has an unknown version. Export it as version 010 or 020.")

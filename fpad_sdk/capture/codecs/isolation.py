@@ -53,14 +53,7 @@ _pool, _places = _new_pool()
 
 
 def decode_apart(codec: str, data: bytes, pixels: int, page: int = 0) -> tuple[tuple[int, int], bytearray]:
-    """An image's size and its pixels' bytes, from a child process. `ValueError` says how the codec failed.
-
-    Args:
-        codec: "WSQ" or "TIFF".
-        data: The file's bytes.
-        pixels: How many its header states, which sets the time limit.
-        page: Which page of a TIFF.
-    """
+    """An image's size and its pixels' bytes, from a child process. `ValueError` says how the codec failed."""
     pool, sound = _pool, False
     with _places:
         one = pool.take(_MAX_CHILDREN) or _Child()  # The pool is closed once Python begins to exit.

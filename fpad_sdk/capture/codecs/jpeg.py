@@ -30,11 +30,7 @@ def _metadata_in(data: bytes) -> set[bytes]:
 
 
 def plain_image(data: bytes) -> Stored | None:
-    """A grey or YCbCr file with one picture and no EXIF, or None for any other.
-
-    Args:
-        data: The file's bytes.
-    """
+    """A grey or YCbCr file with one picture and no EXIF, or None for any other."""
     if _metadata_in(data):
         return None
     try:

@@ -25,11 +25,7 @@ _HLL, _VLL, _SLC, _THPS, _TVPS, _CGA, _BPX, _DATA = 6, 7, 8, 9, 10, 11, 12, 999
 
 
 def finger_images(transaction: bytes) -> Iterator[FingerImage]:
-    """The Type-4 and Type-14 images, in the transaction's order.
-
-    Args:
-        transaction: The file's bytes.
-    """
+    """The Type-4 and Type-14 images, in the transaction's order."""
     first = _record(transaction, 0, 1)
     header, position = _fields(first), len(first)
     for kind in _listed_types(header.get(_CNT, b"")):

@@ -60,7 +60,6 @@ def images_in(data: bytes, kind: str) -> list[Stored]:
 
     Args:
         data: The file's bytes. A TIFF's directories must have been checked.
-        kind: The format's name.
     """
     pictures = {"TIFF": _tiff_pages, "PNG": _png_frames, "JPEG": _jpeg_pictures, "PGM": _pgm_pictures}
     try:
@@ -73,12 +72,7 @@ def images_in(data: bytes, kind: str) -> list[Stored]:
 
 
 def from_pil(image: Image.Image, bits: int | None) -> Grey:
-    """The image's current frame, as it is stored.
-
-    Args:
-        image: A PIL image.
-        bits: The reader's declared depth, if any.
-    """
+    """The image's current frame, as it is stored."""
     check_pixels(*image.size)
     return _grey(_values(image), getattr(image, "tag_v2", {}), bits)
 

@@ -44,11 +44,7 @@ class Frame(NamedTuple):
 
 
 def chunks_of(data: bytes) -> Chunks:
-    """The named chunks of a file that is whole, and whose essential chunks pass their checksums.
-
-    Args:
-        data: The file's bytes.
-    """
+    """The named chunks of a file that is whole, and whose essential chunks pass their checksums."""
     view, position, chunks = memoryview(data), len(_SIGNATURE), Chunks()
     while (kind := data[position + 4 : position + 8]) != b"IEND":
         end = position + 8 + int.from_bytes(data[position : position + 4])
@@ -67,11 +63,7 @@ def chunks_of(data: bytes) -> Chunks:
 
 
 def frames_of(chunks: Chunks) -> list[Frame]:
-    """The default picture, and then those of an animation.
-
-    Args:
-        chunks: From `chunks_of`.
-    """
+    """The default picture, and then those of an animation."""
     width, height, *_ = _HEADER.unpack(chunks[0][1])
     frames = [Frame(width, height, [])]
     stated, controls = [], 0
@@ -94,11 +86,7 @@ def frames_of(chunks: Chunks) -> list[Frame]:
 
 
 def depth_of(chunks: Chunks) -> int:
-    """The bits of one sample.
-
-    Args:
-        chunks: From `chunks_of`.
-    """
+    """The bits of one sample."""
     return int(_HEADER.unpack(chunks[0][1])[2])
 
 
@@ -109,23 +97,14 @@ def _row_bytes(chunks: Chunks, width: int) -> int:
 
 
 def check_length(chunks: Chunks, frame: Frame) -> None:
-    """Refuse a picture whose stream stops early, where Pillow would leave black rows.
-
-    Args:
-        chunks: From `chunks_of`.
-        frame: One of `frames_of`.
-    """
+    """Refuse a picture whose stream stops early, where Pillow would leave black rows."""
     expected = frame.height * _row_bytes(chunks, frame.width)
     if len(zlib.decompressobj().decompress(b"".join(frame.stream), expected)) < expected:
         raise ValueError("its last rows are missing")
 
 
 def plain_image(data: bytes) -> Stored | None:
-    """A file with one opaque or alpha picture that is not interlaced or turned, or None for any other.
-
-    Args:
-        data: The file's bytes.
-    """
+    """A file with one opaque or alpha picture that is not interlaced or turned, or None for any other."""
     chunks = chunks_of(data)
     width, height, depth, colour, methods = _HEADER.unpack(chunks[0][1])
     named = dict(chunks)

@@ -25,34 +25,19 @@ class FingerImage(NamedTuple):
 
 
 def in_dpi(units: int, *figures: int) -> tuple[float, ...]:
-    """A record's resolutions in pixels per inch, or none if it names no unit.
-
-    Args:
-        units: The record's code for its scale units.
-        *figures: The resolutions in those units.
-    """
+    """A record's resolutions in pixels per inch, or none if it names no unit."""
     return tuple(figure * _DPI_PER_UNIT[units] for figure in figures) if units in _DPI_PER_UNIT else ()
 
 
 def part(data: bytes, start: int, length: int) -> bytes:
-    """A slice that must be whole.
-
-    Args:
-        data: The record, or a block of it.
-        start: The slice's offset.
-        length: The length that the record states for it.
-    """
+    """A slice that must be whole."""
     if start + length > len(data):
         raise ValueError(f"a part of it should have {length} bytes, but {max(0, len(data) - start)} are left")
     return data[start : start + length]
 
 
 def uncompressed(image: FingerImage) -> Stored:
-    """Check that an image's length fits its size and depth.
-
-    Args:
-        image: A plain or bit-packed image.
-    """
+    """Check that an image's length fits its size and depth."""
     width, height, depth, coding, _, data = image
     if not 2 <= depth <= 16:
         raise ValueError(f"its depth is {depth} bits, and 2 to 16 are read")

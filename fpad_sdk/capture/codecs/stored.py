@@ -22,10 +22,6 @@ class Stored:
     dpi: tuple[float, ...] = ()
 
     def pixels(self, bits: int | None) -> Grey:
-        """Decode the image, if its size is within the limit.
-
-        Args:
-            bits: The reader's declared depth, if any.
-        """
+        """Decode the image, if its size is within the limit."""
         check_pixels(self.width, self.height)
         return self.decode(bits)

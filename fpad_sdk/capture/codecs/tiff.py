@@ -59,11 +59,7 @@ def _directories(data: bytes) -> list[Tags]:
 
 
 def plain_image(data: bytes) -> Stored | None:
-    """One page of 8-bit black-is-zero grey in consecutive strips, or None for any other file with whole directories.
-
-    Args:
-        data: The file's bytes.
-    """
+    """One page of 8-bit black-is-zero grey in consecutive strips, or None for any other file with whole directories."""
     pages = _directories(data)
     if len(pages) != 1 or any(pages[0].get(tag, (value,)) != (value,) for tag, value in _PLAIN.items()):
         return None

@@ -17,11 +17,7 @@ _MAX_SEGMENTS = 1000
 
 
 def image_in(data: bytes) -> Stored:
-    """The file's one picture.
-
-    Args:
-        data: The file's bytes.
-    """
+    """The file's one picture."""
     frame = _frame_header(data)
     height, width = struct.unpack_from(">HH", data, frame + 6)
 

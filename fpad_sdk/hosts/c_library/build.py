@@ -69,9 +69,6 @@ def build_library(folder: str | os.PathLike[str]) -> list[Path]:
     """Write libfpad.so, fpad.h and fpad.pc, and return their paths.
 
     The library runs the Python environment that built it. A running host keeps the copy that it has loaded.
-
-    Args:
-        folder: Where the files go. It is made if need be.
     """
     extras.require("embed")
     if sys.platform != "linux":

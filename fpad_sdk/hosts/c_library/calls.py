@@ -15,12 +15,7 @@ _NOT_SCORED = -1.0
 
 
 class Calls:
-    """The functions that fpad.c declares. One that raises returns 0, and leaves its error for the thread.
-
-    Args:
-        ffi: cffi's interface to the library's types.
-        lib: The library's functions and constants.
-    """
+    """The functions that fpad.c declares. One that raises returns 0, and leaves its error for the thread."""
 
     def __init__(self, ffi: Any, lib: Any) -> None:
         self._ffi, self._lib = ffi, lib

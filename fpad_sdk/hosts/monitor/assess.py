@@ -44,11 +44,7 @@ class DeviceReport:
         return self.status in (Status.DRIFT, Status.ATTACKS)
 
     def time_of(self, alarm: Alarm) -> str | None:
-        """When an alarm was raised, in UTC, if its record has a time.
-
-        Args:
-            alarm: One of `alarms`.
-        """
+        """When an alarm was raised, in UTC, if its record has a time."""
         seconds = self.history.rows["time"][alarm.capture - 1]
         return None if math.isnan(seconds) else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
@@ -71,7 +67,6 @@ def assess(logs: Logs, model: ModelPath | None = None, period: Period | None = N
     """Report on each reader and device in the logs.
 
     Args:
-        logs: From `read_logs`.
         model: The model that scored the captures. None is the starter model, or a vendor's for its reader.
         period: The span of each row of rates. None chooses one.
     """
@@ -86,7 +81,6 @@ def assess_device(history: History, reference: Reference | None, period: Period 
     """Report on one device.
 
     Args:
-        history: Its captures.
         reference: What its model stores of the reader, or None if that model is not at hand.
         period: The span of each row of rates. None chooses one.
     """

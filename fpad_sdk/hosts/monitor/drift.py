@@ -95,23 +95,14 @@ class Signal:
 
 
 def moving_mean(values: Floats | Flags, window: int) -> Floats:
-    """At each position, the mean of the last `window` values, or of as many as there are.
-
-    Args:
-        values: Finite numbers.
-        window: How many count.
-    """
+    """At each position, the mean of the last `window` values, or of as many as there are."""
     sums = np.cumsum(values, dtype=np.float64)
     sums[window:] = sums[window:] - sums[:-window]
     return np.asarray(sums / np.minimum(np.arange(1, len(sums) + 1), window))
 
 
 def latest_model(history: History) -> str | None:
-    """The hash in the device's latest record that has one.
-
-    Args:
-        history: The device's captures.
-    """
+    """The hash in the device's latest record that has one."""
     named = np.array([model is not None for model in history.models])
     codes = history.rows["model"].astype(np.intp)
     codes = codes[named[codes]]
@@ -119,12 +110,7 @@ def latest_model(history: History) -> str | None:
 
 
 def signals(history: History, reference: Reference) -> list[Signal]:
-    """Each signal for which the history has enough captures.
-
-    Args:
-        history: The device's captures.
-        reference: What the device's latest model stores of its reader.
-    """
+    """Each signal for which the history has enough captures."""
     rows, model = history.rows, latest_model(history)
     # Scores and gates change with the model; image quality and hints don't.
     current = rows["model"] == history.models.index(model)

@@ -35,12 +35,7 @@ Line = tuple[str, NDArray[np.float64]]
 
 
 def render(reports: Sequence[DeviceReport], notes: Sequence[str]) -> str:
-    """The page. Devices that need attention come first.
-
-    Args:
-        reports: One for each device.
-        notes: Sentences about the logs as a whole.
-    """
+    """The page. Devices that need attention come first."""
     reports = sorted(reports, key=lambda report: not report.needs_attention)
     html = Element("html", lang="en")
     head, body = SubElement(html, "head"), SubElement(html, "body")

@@ -35,12 +35,7 @@ class Rates:
 
 
 def rates_of(period: str, rows: NDArray[np.void]) -> Rates:
-    """The rates of some of a history's rows.
-
-    Args:
-        period: Their label.
-        rows: At least one row.
-    """
+    """The rates of some of a history's rows."""
     passing = rows["score"][rows["score"] >= rows["threshold"]]
     median = float(np.median(passing)) if len(passing) else None
     return Rates(period, len(rows), float(rows["attack"].mean()), float(rows["no_decision"].mean()), median)
@@ -50,7 +45,6 @@ def over_time(rows: NDArray[np.void], period: Period | None) -> list[Rates]:
     """The rates in each period that has captures.
 
     Args:
-        rows: A history's rows.
         period: None takes the shortest that gives at most 31, or blocks of captures if times don't divide them.
     """
     timed = np.isfinite(rows["time"])

@@ -10,39 +10,23 @@ PERIODS = ("period (UTC)", *_RATES)
 
 
 def title(report: DeviceReport) -> str:
-    """The reader and the device.
-
-    Args:
-        report: One device's.
-    """
+    """The reader and the device."""
     history = report.history
     return history.sensor if history.device is None else f"{history.sensor}, device {history.device}"
 
 
 def overview_row(report: DeviceReport) -> list[str]:
-    """The cells under `OVERVIEW`.
-
-    Args:
-        report: One device's.
-    """
+    """The cells under `OVERVIEW`."""
     return [report.history.sensor, report.history.device or "-", report.status.value, *_cells(report.total)]
 
 
 def period_rows(report: DeviceReport) -> list[list[str]]:
-    """The rows under `PERIODS`.
-
-    Args:
-        report: One device's.
-    """
+    """The rows under `PERIODS`."""
     return [[rates.period, *_cells(rates)] for rates in report.periods]
 
 
 def alarm_lines(report: DeviceReport) -> list[str]:
-    """A sentence for each alarm.
-
-    Args:
-        report: One device's.
-    """
+    """A sentence for each alarm."""
     lines = []
     for alarm in report.alarms:
         kind, time = f"Drift ({alarm.signal})" if alarm.is_drift else "Attacks", report.time_of(alarm)

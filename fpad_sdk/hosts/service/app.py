@@ -36,10 +36,7 @@ def create_app(settings: Settings, copy: Path | None, audit: AuditLog | None, ba
     """The application. It loads its engine when it starts.
 
     Args:
-        settings: The operator's choices.
         copy: The supervisor's copy of the model, or None for the starter model.
-        audit: Where results are recorded.
-        balance: Tells of the other workers' load.
     """
 
     @asynccontextmanager

@@ -22,11 +22,7 @@ class Balance:
         self._saturated = False
 
     def measure(self, busy_seconds: float) -> None:
-        """Take this worker's load since the last call.
-
-        Args:
-            busy_seconds: The time that it has spent scoring since it started.
-        """
+        """Take this worker's load since the last call."""
         now = time.monotonic()
         self._saturated = busy_seconds - self._busy_seconds > _SATURATED * (now - self._measured_at)
         self._busy_seconds, self._measured_at = busy_seconds, now

@@ -27,11 +27,7 @@ class BodyReader:
 
     @asynccontextmanager
     async def read(self, request: Request) -> AsyncIterator[bytes]:
-        """The body, which counts against the sum until the block ends.
-
-        Args:
-            request: A request of which only the headers were read.
-        """
+        """The body, which counts against the sum until the block ends."""
         headers = request.headers
         self._check_size(int(headers.get("content-length", 0)))
         if headers.get("content-type", "").lower().startswith("multipart/"):
@@ -64,10 +60,6 @@ class BodyReader:
 
 def capture_in(body: bytes, content_type: str) -> bytes:
     """The body itself, or what its JSON envelope holds. Text never reaches the engine, which would open it as a path.
-
-    Args:
-        body: The whole body.
-        content_type: The header's value.
     """
     if not (content_type.lower().startswith("application/json") or _ENVELOPE.match(body)):
         return body
@@ -82,10 +74,6 @@ def capture_in(body: bytes, content_type: str) -> bytes:
 
 
 def describe(faults: Iterable[Mapping[str, Any]]) -> str:
-    """The first of pydantic's faults, without the input that it would quote.
-
-    Args:
-        faults: A validation error's `errors()`.
-    """
+    """The first of pydantic's faults, without the input that it would quote."""
     fault = next(iter(faults))
     return f"`{str(fault['loc'][-1])[:_MAX_NAME]}`: {fault['msg']}." if fault["loc"] else f"{fault['msg']}."

@@ -14,11 +14,7 @@ _BACKLOG = 2048
 
 
 def is_loopback(host: str) -> bool:
-    """Whether the name can mean this machine alone. It is never looked up, since DNS can be made to lie.
-
-    Args:
-        host: A host name, or an IP address without brackets.
-    """
+    """Whether the name can mean this machine alone. It is never looked up, since DNS can be made to lie."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -27,11 +23,7 @@ def is_loopback(host: str) -> bool:
 
 @contextmanager
 def listen(settings: Settings) -> Iterator[socket.socket]:
-    """Bind the socket, and remove it afterwards.
-
-    Args:
-        settings: Gives the address, and the token that any but a local one needs.
-    """
+    """Bind the socket, and remove it afterwards."""
     if not (settings.uds or settings.token or is_loopback(settings.host)):
         raise SettingError(
             f"Other machines could reach '{settings.host}', so it needs a token. Set FPAD_TOKEN to a long random "
@@ -51,11 +43,7 @@ def listen(settings: Settings) -> Iterator[socket.socket]:
 
 
 def address_of(listener: socket.socket) -> str:
-    """Where clients find the socket, with the port that the system chose for port 0.
-
-    Args:
-        listener: A bound socket.
-    """
+    """Where clients find the socket, with the port that the system chose for port 0."""
     name = listener.getsockname()
     if isinstance(name, str):
         return f"unix:{name}"

@@ -17,11 +17,7 @@ WORKER_RESTARTS = Counter("fpad_worker_restarts", "Workers that died and were re
 
 
 def exposition(model: str) -> bytes:
-    """The text of /metrics.
-
-    Args:
-        model: The hash of the answering worker's model.
-    """
+    """The text of /metrics."""
     registry = CollectorRegistry()
     MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     Info("fpad_model", "The model in use.", registry=registry).info({"sha256": model})

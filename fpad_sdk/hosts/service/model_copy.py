@@ -34,7 +34,6 @@ def open_engine(settings: Settings, model: Path | None) -> PadEngine:
     """An engine as the operator asked for it.
 
     Args:
-        settings: Gives the back end.
         model: The file to open, or None for the starter model.
     """
     return PadEngine(model, backend=settings.backend, allow_unvalidated=settings.allow_unvalidated)
@@ -44,7 +43,6 @@ def publish(settings: Settings, copy: Path | None) -> ModelFile:
     """Verify the operator's model by running it, and only then replace the copy. A fault is an `FpadError`.
 
     Args:
-        settings: Names the operator's file.
         copy: What the workers open. None for the starter model, which is only verified.
     """
     file = ModelFile.read(settings.model)

@@ -44,14 +44,7 @@ class Scorer:
             raise Refusal(503, _NO_AUDIT) from None
 
     async def score(self, body: bytes, content_type: str, sensor: str, options: ScoreOptions) -> dict[str, Any]:
-        """The audit record of a request's capture, once the log holds it.
-
-        Args:
-            body: The request's body.
-            content_type: The header's value.
-            sensor: The reader's id.
-            options: The request's query.
-        """
+        """The audit record of a request's capture, once the log holds it."""
         self.check_room()
         self.queued += 1
         job = self._thread.submit(self._score, body, content_type, sensor, options)

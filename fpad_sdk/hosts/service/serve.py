@@ -38,11 +38,7 @@ _LOGGING = {
 
 
 def serve(settings: Settings) -> None:
-    """Serve until SIGTERM or SIGINT, then finish the requests in hand. It takes over the process's signals.
-
-    Args:
-        settings: The operator's choices.
-    """
+    """Serve until SIGTERM or SIGINT, then finish the requests in hand. It takes over the process's signals."""
     with listen(settings) as listener, _run_folder() as folder:
         audit = AuditLog(settings.audit_log) if settings.audit_log else None
         copy = folder / "model.fpad" if settings.model else None
