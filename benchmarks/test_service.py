@@ -139,7 +139,7 @@ def test_soak(benchmark, figures, live_paths, tmp_path):
                 try:
                     request = bad_request(rng, pngs[index], frames[index]) if bad else good
                     status, answer = server.call(*request, connection=connection)
-                except (OSError, http.client.HTTPException):
+                except OSError, http.client.HTTPException:
                     counts["lost_with_the_worker" if killed.is_set() else "dropped"] += 1
                     connection.close()
                     continue

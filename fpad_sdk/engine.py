@@ -127,7 +127,7 @@ class PadEngine:
 
     def score(
         self,
-        image: "ImageLike | Capture",
+        image: ImageLike | Capture,
         sensor: str | Sensor,
         *,
         minutiae: ArrayLike | None = None,
@@ -156,7 +156,7 @@ class PadEngine:
 
     def score_batch(
         self,
-        images: Iterable["ImageLike | Capture"],
+        images: Iterable[ImageLike | Capture],
         sensor: str | Sensor,
         *,
         threshold: float | None = None,
@@ -192,9 +192,7 @@ class PadEngine:
         chunk = _GPU_CHUNK if route.backend.batch_size else _CPU_CHUNK
         return list(in_order(partial(score_chunk, route, threshold), items, chunk, threads))
 
-    def map(
-        self, work: Callable[["PadEngine", T], R], items: Iterable[T], *, processes: Processes = 1
-    ) -> Generator[R, None, None]:
+    def map(self, work: Callable[[PadEngine, T], R], items: Iterable[T], *, processes: Processes = 1) -> Generator[R]:
         """Yield `work(engine, item)` for each item, in input order, from several processes if asked.
 
         This process works too. Worker processes start only for more than about a second of work, each with a copy
@@ -225,8 +223,8 @@ class PadEngine:
         self.close()
 
     def _spread(
-        self, work: Callable[["PadEngine", list[T]], list[R]], items: Iterable[T], processes: int, at_least: int
-    ) -> Generator[R, None, None]:
+        self, work: Callable[[PadEngine, list[T]], list[R]], items: Iterable[T], processes: int, at_least: int
+    ) -> Generator[R]:
         if self._pool.inherited:
             self._pool = Pool(Worker)
         on_cpu = not any(backend.batch_size for _, backend in self._loaded.values())
@@ -281,7 +279,7 @@ def _score_chunk(sensor: str | Sensor, threshold: float | None, engine: PadEngin
     return score_chunk(engine._route(sensor), threshold, chunk)
 
 
-def _each(work: Callable[[PadEngine, T], R], engine: PadEngine, chunk: list[T]) -> list[R]:
+def _each[T, R](work: Callable[[PadEngine, T], R], engine: PadEngine, chunk: list[T]) -> list[R]:
     return [work(engine, item) for item in chunk]
 
 

@@ -36,7 +36,7 @@ class PadNetwork(nn.Module):
         self.heads = nn.Linear(encoder.features, len(heads) + len(gates))
         self.fusion = nn.Parameter(torch.zeros(len(heads)))
 
-    def with_heads(self, heads: Sequence[str], gates: Sequence[str]) -> "PadNetwork":
+    def with_heads(self, heads: Sequence[str], gates: Sequence[str]) -> PadNetwork:
         """A network on the same encoder. A head that this one lacks starts as the mean of those of its kind."""
         network = PadNetwork(self.encoder, heads, gates)
         ours = [output for output in self.outputs if output != FUSION]

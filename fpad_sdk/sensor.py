@@ -134,7 +134,7 @@ class Sensor:
         rows = np.frombuffer(frame, np.uint8, offset=self.header_bytes).reshape(height, stride)
         return unpack_rows(rows, self.width, self.bits, self.packing)
 
-    def differences(self, other: "Sensor") -> list[str]:
+    def differences(self, other: Sensor) -> list[str]:
         """Where two specifications would show the network different pictures, as "dpi 500 against 569".
 
         A depth counts only if both declare one: declaring it is the cure for an ambiguous 16-bit capture.

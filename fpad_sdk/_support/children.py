@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from io import RawIOBase
-from typing import Generic, TypeVar, cast
+from typing import TypeVar, cast
 
 C = TypeVar("C", bound="Child")
 
@@ -89,7 +89,7 @@ class Child(Channel):
         self.process.returncode = 0  # Not ours to wait for.
 
 
-class Pool(Generic[C]):
+class Pool[C: "Child"]:
     """Children that are started as they are needed and kept for reuse, until `close`, the pool's collection or exit."""
 
     def __init__(self, start: Callable[[], C]) -> None:

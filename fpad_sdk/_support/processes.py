@@ -13,7 +13,7 @@ from contextlib import suppress
 from itertools import islice
 from queue import Empty, SimpleQueue
 from time import perf_counter
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from fpad_sdk._support.checks import whole_number
 from fpad_sdk._support.children import Pool
@@ -38,7 +38,7 @@ def process_count(processes: Processes) -> int:
     return cores if processes == "all" else min(cores, whole_number("processes", processes))
 
 
-class Run(Generic[C, T, R]):
+class Run[C, T, R]:
     """One pass of `work` over some items.
 
     Whatever a worker fails to finish is done again in the calling process. So an error of `work` is raised as it would
@@ -59,7 +59,7 @@ class Run(Generic[C, T, R]):
         self._failure: str | None = None
         self._timings: deque[tuple[int, float]] = deque(maxlen=5)
 
-    def results(self, items: Iterable[T], at_least: int) -> Generator[R, None, None]:
+    def results(self, items: Iterable[T], at_least: int) -> Generator[R]:
         """Yield the results in input order."""
         source, done = iter(items), 0
         pending: deque[tuple[list[T], Future[list[R] | None]]] = deque()

@@ -9,7 +9,7 @@ from rich.progress import track
 T = TypeVar("T")
 
 
-def tracked(items: Iterable[T], label: str, total: int, show: bool) -> Iterable[T]:
+def tracked[T](items: Iterable[T], label: str, total: int, show: bool) -> Iterable[T]:
     """The same items, with a progress bar on standard error if that is a terminal."""
     if not show or not total:
         return items

@@ -33,7 +33,7 @@ def _cpu_quota(cgroup: Path) -> int | None:
     return None
 
 
-def in_order(
+def in_order[T, R](
     work: Callable[[list[T]], Iterable[R]], items: Iterable[T], chunk: int = 4, workers: int | None = None
 ) -> Iterator[R]:
     """Call `work` on lists of items, and yield what it returns, flattened.

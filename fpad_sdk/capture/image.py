@@ -45,7 +45,7 @@ class Capture:
         """
         return (points - self.origin) / self.scale
 
-    def near(self, dpi: float) -> "Capture":
+    def near(self, dpi: float) -> Capture:
         """This capture, reduced to a resolution near the one that a network works at.
 
         Nothing is enlarged. A whole factor is used if it comes within 20%, so a 569 dpi capture stays as it is for

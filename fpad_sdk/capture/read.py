@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
     from PIL.Image import Image
 
-ImageLike: TypeAlias = "NDArray[Any] | str | os.PathLike[str] | ReadableBuffer | Sequence[int] | Image | Content"
+type ImageLike = "NDArray[Any] | str | os.PathLike[str] | ReadableBuffer | Sequence[int] | Image | Content"
 
 # What a folder scan takes. A file's content, never its suffix, tells its format.
 IMAGE_SUFFIXES = frozenset(

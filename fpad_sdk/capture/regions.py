@@ -69,11 +69,11 @@ class Region:
         return min(one, other) + 1, max(one, other) + 1
 
     @property
-    def parts(self) -> list["Region"]:
+    def parts(self) -> list[Region]:
         """Each outline as a region of its own."""
         return [Region((outline,)) for outline in self.outlines] if len(self.outlines) > 1 else [self]
 
-    def __or__(self, other: "Region") -> "Region":
+    def __or__(self, other: Region) -> Region:
         return Region(self.outlines + other.outlines)
 
     @cached_property
@@ -81,13 +81,13 @@ class Region:
         """The upright rectangle around it."""
         return bounds_of(self.points)
 
-    def is_near(self, other: "Region", gap: float) -> bool:
+    def is_near(self, other: Region, gap: float) -> bool:
         """Do the two come within `gap` of each other?"""
         (x, y, width, height), (left, top, columns, rows) = self.bounds, other.bounds
         apart = max(left - x - width, x - left - columns, top - y - height, y - top - rows)
         return apart < gap and self.gap_to(other) <= gap
 
-    def gap_to(self, other: "Region") -> float:
+    def gap_to(self, other: Region) -> float:
         """The distance between the nearest cells of the two."""
         ours, theirs = (one.points.astype(np.float32).view(np.complex64) for one in (self, other))
         return float(np.abs(ours - theirs.T).min())

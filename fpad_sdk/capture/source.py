@@ -90,7 +90,7 @@ def from_byte_values(values: list[Any] | tuple[Any, ...]) -> Content:
     check_bytes(len(values))
     try:
         return Content(bytes(values))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ImageError(
             f"An object of type {type(values).__name__} is a capture only as a flat run of byte values, 0 to 255. "
             "Pass rows of pixels or deeper values as a NumPy array, and several captures to `score_batch`."

@@ -39,7 +39,7 @@ def calibrate(
     """
     changed = []
 
-    def say_change(change: "ThresholdChange") -> None:
+    def say_change(change: ThresholdChange) -> None:
         changed.append(change.after)
         say(
             f"{change.after.sensor.id}: threshold {change.before.threshold:.4g} before, "

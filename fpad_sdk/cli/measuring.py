@@ -67,7 +67,7 @@ def evaluate(
     say(*(f"Note: {note}" for note in evaluation.notes), *(f"Wrote {path}" for path in (json, scores, report) if path))
 
 
-def _say_errors(evaluation: "Evaluation", sensor: str) -> None:
+def _say_errors(evaluation: Evaluation, sensor: str) -> None:
     from fpad_sdk.evaluation import tables  # It needs the `eval` extra.
 
     summary = evaluation.readers[sensor]

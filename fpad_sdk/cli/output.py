@@ -25,4 +25,4 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: s
     """Aligned columns. No cell is wrapped or cut, so an id can be copied and a row found with grep."""
     table = [[printable(str(cell)) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    say(*(indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in table))
+    say(*(indent + "  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in table))

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 from fpad_sdk.datasets.faults import describe, refuse
 from fpad_sdk.datasets.folders import read_folder
@@ -12,7 +11,7 @@ from fpad_sdk.datasets.names import folded
 from fpad_sdk.datasets.sample import Sample
 from fpad_sdk.errors import DatasetError
 
-Data: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str] | Sample]
+type Data = str | os.PathLike[str] | Sequence[str | os.PathLike[str] | Sample]
 
 _KINDS = "a manifest CSV, a folder with live/ and spoof/, or a LivDet tree"
 

@@ -36,7 +36,7 @@ class Chart:
     """A matplotlib figure for a report."""
 
     title: str
-    figure: "Figure"
+    figure: Figure
     caption: str = ""
 
 
@@ -162,7 +162,7 @@ def _thumbnail(path: Path, sensor: Sensor) -> str:
     return _data_uri("image/png", data)
 
 
-def _svg(figure: "Figure") -> str:
+def _svg(figure: Figure) -> str:
     data = io.BytesIO()
     figure.savefig(data, format="svg", metadata={"Date": None})
     return _data_uri("image/svg+xml", data)

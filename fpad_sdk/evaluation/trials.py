@@ -39,7 +39,7 @@ class Trial:
         return self.score is None or self.reason not in (None, *READER_REASONS)
 
     @classmethod
-    def of(cls, sample: Sample, result: Result) -> "Trial":
+    def of(cls, sample: Sample, result: Result) -> Trial:
         """The trial of an engine's result.
 
         A score below the threshold hides whether a gate would have stopped the capture too. `gated` is exact for
@@ -50,7 +50,7 @@ class Trial:
         return evolve(trial, gated=True) if overruled else trial
 
     @classmethod
-    def at(cls, sample: Sample, score: float | None, threshold: float = 0.5) -> "Trial":
+    def at(cls, sample: Sample, score: float | None, threshold: float = 0.5) -> Trial:
         """The trial of a raw score, with none of the engine's gates.
 
         Args:
@@ -60,7 +60,7 @@ class Trial:
             return cls(sample, None, Decision.NO_DECISION, Reason.POOR_CAPTURE)
         return cls(sample, score, Decision.BONA_FIDE if score >= threshold else Decision.ATTACK)
 
-    def decided_at(self, threshold: float) -> "Trial":
+    def decided_at(self, threshold: float) -> Trial:
         """This trial at another threshold. A gated capture keeps its answer."""
         return self if self.gated else Trial.at(self.sample, self.score, threshold)
 

@@ -32,7 +32,7 @@ class Cell:
     job: Job
     code: str
     sensors: Mapping[str, Sensor]
-    base: "Cell | None" = None
+    base: Cell | None = None
     onboard: Mapping[str, Any] | None = None
     refusable: bool = False
     shares_generator: bool = False
@@ -98,5 +98,5 @@ def save_outcome(path: Path, name: str, outcome: Outcome) -> None:
 def load_outcome(path: Path) -> Outcome | None:
     try:
         return cattrs.structure(json.loads(path.read_bytes()), Outcome)
-    except (FileNotFoundError, ValueError, cattrs.BaseValidationError):  # A damaged result is made anew.
+    except FileNotFoundError, ValueError, cattrs.BaseValidationError:  # A damaged result is made anew.
         return None

@@ -80,7 +80,7 @@ def measured(record: Record, outcome: Outcome) -> Record:
     return evolve(record, live=live, attacks=len(record.tests) - live, unscored=unscored, outcome=outcome)
 
 
-def grouped(items: Iterable[T], *keys: str) -> dict[Any, list[T]]:
+def grouped[T](items: Iterable[T], *keys: str) -> dict[Any, list[T]]:
     """By these fields, in the order of first appearance."""
     groups: dict[Any, list[T]] = {}
     for one in items:

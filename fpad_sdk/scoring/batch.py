@@ -2,7 +2,6 @@
 
 import numbers
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
 
 import numpy as np
 from attrs import evolve
@@ -18,7 +17,7 @@ from fpad_sdk.scoring.route import Route
 from fpad_sdk.sensor import Sensor
 
 # A capture with its index, or the error that it raises in its turn.
-Item: TypeAlias = "tuple[int, ImageLike | Capture | ImageError]"
+type Item = "tuple[int, ImageLike | Capture | ImageError]"
 
 
 def is_batch(images: object) -> bool:
@@ -31,7 +30,7 @@ def is_batch(images: object) -> bool:
     return isinstance(images, Iterable) and not isinstance(images, str) and buffer_of(images) is None
 
 
-def items_of(images: Iterable["ImageLike | Capture"], sensor: Sensor) -> Iterator[Item]:
+def items_of(images: Iterable[ImageLike | Capture], sensor: Sensor) -> Iterator[Item]:
     """Each capture as it is when it is yielded, in a form that another thread or process can score later.
 
     An iterator may refill a buffer, seek in a PIL image, or close, overwrite or delete a file as soon as it moves on.
@@ -57,7 +56,7 @@ def items_of(images: Iterable["ImageLike | Capture"], sensor: Sensor) -> Iterato
             return
 
 
-def _snapshot(image: "ImageLike | Capture", sensor: Sensor) -> Content | Capture:
+def _snapshot(image: ImageLike | Capture, sensor: Sensor) -> Content | Capture:
     if not isinstance(image, Capture):
         loaded = load(image, sensor)
         if isinstance(loaded, Content):
@@ -67,8 +66,7 @@ def _snapshot(image: "ImageLike | Capture", sensor: Sensor) -> Content | Capture
 
 
 def default_threads(route: Route) -> int:
-    """The threads that still add speed: preparing a capture holds the GIL, and only a network on the CPU overlaps it.
-    """
+    """The threads that add speed: preparing a capture holds the GIL, and only a network on the CPU overlaps it."""
     return 1 if route.backend.batch_size else min(2, core_count())
 
 

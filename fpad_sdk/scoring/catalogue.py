@@ -20,7 +20,7 @@ class ModelFile:
     name: str
 
     @classmethod
-    def read(cls, path: ModelPath | None) -> "ModelFile":
+    def read(cls, path: ModelPath | None) -> ModelFile:
         """Read a model file.
 
         Args:

@@ -63,7 +63,9 @@ class DecisionRule:
             if pooled < gate.floor:
                 failed.append(gate.role)
             if gate.calibration:
-                lowest = list(map(min, lowest, gate.calibration.apply([pooled, *logits[:, first].tolist()])))
+                lowest = list(
+                    map(min, lowest, gate.calibration.apply([pooled, *logits[:, first].tolist()]), strict=False)
+                )
         return lowest, failed
 
     @cached_property

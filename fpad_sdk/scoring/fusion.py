@@ -35,7 +35,7 @@ def judge(rule: DecisionRule, prepared: Prepared, logits: NDArray[np.float32], t
         return rule.decide(Prepared(Patches(pixels[rows], centres[rows]), reason), logits[rows], threshold)
 
     results = [_fused([decide(rows, one.reason) for rows in one.segments or (one.rows,)]) for one in fingers]
-    verdicts_of_all = tuple(map(_verdict, fingers, results))
+    verdicts_of_all = tuple(map(_verdict, fingers, results, strict=False))
     return evolve(_fused(results), fingers=verdicts_of_all, hints=prepared.hints, quality=prepared.quality)
 
 

@@ -13,7 +13,7 @@ _SURE = -3.0
 
 def sigmoid(logits: ArrayLike) -> NDArray[np.float64]:
     # Clipped so that scores stay strictly between 0 and 1: a threshold of 1 lets nothing in.
-    clipped = np.minimum(np.maximum(logits, -30.0, dtype=np.float64), 30.0)
+    clipped = np.minimum(np.maximum(np.asarray(logits, np.float64), -30.0), 30.0)
     scores: NDArray[np.float64] = 1 / (1 + np.exp(-clipped))
     return scores
 

@@ -25,7 +25,7 @@ class Route:
     rule: DecisionRule
 
     def prepare(
-        self, image: "ImageLike | Capture", minutiae: ArrayLike | None = None, finger: int | None = None
+        self, image: ImageLike | Capture, minutiae: ArrayLike | None = None, finger: int | None = None
     ) -> Prepared:
         """Read a capture and cut its fingers' patches."""
         sensor = self.entry.sensor

@@ -55,7 +55,7 @@ class BackendConformance:
 
     @pytest.fixture(scope="class")
     @classmethod
-    def known(cls, pipeline: Pipeline) -> "_Known":
+    def known(cls, pipeline: Pipeline) -> _Known:
         return _Known(pipeline)
 
     def test_declares_a_tolerance_and_a_batch_size(self, loaded: Backend) -> None:
@@ -67,20 +67,20 @@ class BackendConformance:
         check_known_answers(loaded, pipeline, self.backend)
 
     @pytest.mark.parametrize("count", [0, 1, 2, 9, 16, 17, 40, 50, 70, 100, 130])
-    def test_matches_onnx_runtime(self, loaded: Backend, known: "_Known", count: int) -> None:
+    def test_matches_onnx_runtime(self, loaded: Backend, known: _Known, count: int) -> None:
         known.check(loaded, count, first=count)
 
-    def test_splits_a_batch_above_its_maximum(self, loaded: Backend, known: "_Known") -> None:
+    def test_splits_a_batch_above_its_maximum(self, loaded: Backend, known: _Known) -> None:
         largest = loaded.batch_size or 256
         for count in (largest, largest + 1, 2 * largest + 3):
             known.check(loaded, count)
 
-    def test_takes_read_only_and_strided_arrays(self, loaded: Backend, known: "_Known") -> None:
+    def test_takes_read_only_and_strided_arrays(self, loaded: Backend, known: _Known) -> None:
         patches = np.asfortranarray(known.patches)[::2]
         patches.flags.writeable = False
         known.compare(loaded.run(patches), known.logits[::2], loaded.tolerance)
 
-    def test_shares_no_memory_with_the_caller(self, loaded: Backend, known: "_Known") -> None:
+    def test_shares_no_memory_with_the_caller(self, loaded: Backend, known: _Known) -> None:
         patches = known.patches[:8].copy()
         logits = loaded.run(patches)
         kept = logits.copy()
@@ -88,11 +88,11 @@ class BackendConformance:
         np.testing.assert_array_equal(logits, kept, "A later call overwrote an earlier result.")
         np.testing.assert_array_equal(patches, known.patches[:8], "The caller's patches were changed.")
 
-    def test_threads_get_their_own_answers(self, loaded: Backend, known: "_Known") -> None:
+    def test_threads_get_their_own_answers(self, loaded: Backend, known: _Known) -> None:
         with ThreadPoolExecutor(12) as pool:
             list(pool.map(lambda call: known.check(loaded, 1 + call % 20, first=call), range(72)))
 
-    def test_closing_twice_is_harmless_and_spares_others(self, loaded: Backend, known: "_Known") -> None:
+    def test_closing_twice_is_harmless_and_spares_others(self, loaded: Backend, known: _Known) -> None:
         other = self._create(known.pipeline)
         other.close()
         other.close()

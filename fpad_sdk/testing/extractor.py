@@ -68,7 +68,7 @@ class ExtractorConformance(FactorySuite):
         expected = [_cut(extractor, one) for one in captures]
         with ThreadPoolExecutor(4) as pool:
             found = list(pool.map(lambda one: _cut(extractor, one), captures * 3))
-        assert all(map(_same, found, expected * 3))
+        assert all(map(_same, found, expected * 3, strict=False))
 
     def test_leaves_the_capture_alone(self, capture: Capture) -> None:
         before = capture.pixels.copy()

@@ -45,7 +45,7 @@ def check_exported(
             if not own or profile.measured is None:
                 continue
             results = engine.score_batch([sample.path for sample in own], (sensors or {}).get(key, key))
-            found = measure(map(Trial.of, own, results), "on its own captures")
+            found = measure(map(Trial.of, own, results, strict=False), "on its own captures")
             if faults := "; ".join(_discrepancies(found, profile.measured)):
                 note = f"The final network of '{key}' does far worse on its own captures than estimated: {faults}."
                 if profile.validated:

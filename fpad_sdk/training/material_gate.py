@@ -30,7 +30,7 @@ def fit_head(features: NDArray[np.float32], live: NDArray[np.bool_]) -> LinearHe
     """Logistic regression with the classes weighted alike."""
     # The floor keeps a feature that hardly varies here from getting a weight that rounding could upset.
     mean, scale = features.mean(0), np.maximum(features.std(0), 0.1 * features.std())
-    fitted = LogisticRegression(C=_REGULARISATION, class_weight="balanced", max_iter=300)
+    fitted = LogisticRegression(alpha=1 / _REGULARISATION, class_weight="balanced", max_iter=300)
     fitted.fit((features - mean) / scale, live)
     weight = np.asarray(fitted.coef_[0] / scale, np.float32)
     return LinearHead(weight, float(fitted.intercept_[0] - weight @ mean))

@@ -116,7 +116,7 @@ def platt(values: Values, live: NDArray[np.bool_]) -> Calibration:
     # Each capture also counts a little for the other class. That keeps the fit finite when the classes don't overlap.
     doubt = 1 / (len(live) / 2 + 2)
     weights = np.concatenate([(1 - doubt) / counts, doubt / counts]) * len(live)
-    fitted = LogisticRegression(C=1e4).fit(np.tile(values, 2)[:, None], np.concatenate([live, ~live]), weights)
+    fitted = LogisticRegression(alpha=1e-4).fit(np.tile(values, 2)[:, None], np.concatenate([live, ~live]), weights)
     slope, offset = float(fitted.coef_[0, 0]), float(fitted.intercept_[0])
     # A network that ranks spoofs above live fingers has learnt nothing, and turning it over would hide that.
     return Calibration(slope, offset) if slope > 0 else Calibration()

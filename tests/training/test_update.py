@@ -134,7 +134,7 @@ def test_the_errors_on_live_captures_that_the_model_has_seen_do_not_become_its_b
     def trials(name, scores, material=""):
         digests = [f"{name}{n}" for n in range(len(scores))]
         samples = [Sample(path=Path(d), digest=d, sensor="a", live=not material, material=material) for d in digests]
-        return list(map(Trial.at, samples, scores))
+        return list(map(Trial.at, samples, scores, strict=False))
 
     model, live = load_model(FORMAT_1), trials("live", [0.1] * 12 + [0.9] * 288)
     measured = measure(live + trials("gel", [0.1] * 20, "gel"), "folds")

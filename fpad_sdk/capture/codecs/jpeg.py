@@ -35,7 +35,7 @@ def plain_image(data: bytes) -> Stored | None:
         return None
     try:
         height, width, space, _ = simplejpeg.decode_jpeg_header(data)
-    except (ValueError, KeyError):  # KeyError is for a subsampling that it has no name for.
+    except ValueError, KeyError:  # KeyError is for a subsampling that it has no name for.
         return None
     if space not in _COLOUR_SPACES:
         return None

@@ -107,7 +107,7 @@ def _reference(engine: PadEngine, history: History, *, named: bool) -> Reference
     """Another model's scores are on another scale. Records without a hash are taken to be a named model's."""
     try:
         entry = engine.look_up(history.sensor)
-    except (UnknownSensorError, ModelError):
+    except UnknownSensorError, ModelError:
         return None
     model = latest_model(history)
     if model != entry.file.digest and not (named and model is None):

@@ -59,4 +59,4 @@ def over_time(rows: NDArray[np.void], period: Period | None) -> list[Rates]:
         return [rates_of(f"captures {start + 1:,} to {start + len(block):,}", block) for start, block in blocks]
     labels = [str(start).replace("T", " ") + (":00" if choice is Period.HOUR else "") for start in starts]
     untimed = [] if timed.all() else [rates_of(_UNTIMED, rows[~timed])]
-    return [*untimed, *map(rates_of, labels, np.split(dated, first[1:]))]
+    return [*untimed, *map(rates_of, labels, np.split(dated, first[1:]), strict=False)]

@@ -72,7 +72,7 @@ def read_logs(paths: Iterable[Path]) -> Logs:
             try:
                 record = _DECODER.raw_decode(line, line.index("{"))[0]  # A host's logger may add a prefix.
                 key, model, time, values = _parse(record)
-            except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
+            except ValueError, TypeError, LookupError, OverflowError, RecursionError:
                 bad += not line.isspace()
                 continue
             order, good = order if math.isnan(time) else time, good + 1
@@ -135,5 +135,5 @@ def _seconds(time: object) -> float:
     try:
         moment = datetime.fromisoformat(cast(str, time))
         return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).timestamp()
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return math.nan

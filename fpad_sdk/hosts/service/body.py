@@ -59,8 +59,7 @@ class BodyReader:
 
 
 def capture_in(body: bytes, content_type: str) -> bytes:
-    """The body itself, or what its JSON envelope holds. Text never reaches the engine, which would open it as a path.
-    """
+    """The body itself, or what its JSON envelope holds. The engine gets no text, which it would open as a path."""
     if not (content_type.lower().startswith("application/json") or _ENVELOPE.match(body)):
         return body
     try:

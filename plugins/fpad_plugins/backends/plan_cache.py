@@ -76,7 +76,7 @@ def _read_private(path: Path) -> bytes | None:
     try:
         with path.open("rb") as file:
             return file.read() if _is_private(os.fstat(file.fileno())) else None
-    except (FileNotFoundError, PermissionError):
+    except FileNotFoundError, PermissionError:
         return None
 
 
