@@ -127,6 +127,7 @@ def with_trials(
         spoof_fingers=_most(earlier.spoof_fingers, fresh.spoof_fingers) if earlier.apcer else fresh.spoof_fingers,
         date=fresh.date,
         scores=scores,
+        outdated=earlier.outdated,
     )
 
 

@@ -38,6 +38,8 @@ class Measurement:
         date: The day of the measurement in UTC, as 2025-01-31.
         scores: Each material's sorted scores, and under "" the live captures', with 0 for a capture that a gate
             stopped. They give the errors at another threshold when the captures are long gone.
+        outdated: Whether some of it was measured before the patches moved in format 3, so that the reader no longer
+            gives quite these scores.
     """
 
     method: str
@@ -50,6 +52,7 @@ class Measurement:
     spoof_fingers: int | None = None
     date: str | None = None
     scores: dict[str, tuple[float, ...]] = field(factory=dict, hash=False, repr=False)
+    outdated: bool = False
 
     @property
     def worst_material(self) -> str | None:
