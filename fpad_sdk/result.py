@@ -109,7 +109,8 @@ class Result:
     `score` is in 0..1, higher is more live, and None if nothing was scored. `model` is the hash of the
     model that scored it. `fingers` has the verdict on each finger in the frame, left to right: the capture is
     bona fide only if each is, and has the lowest of their scores. `hints` names what the person can change.
-    `quality` is that of the leftmost finger.
+    `quality` is that of the leftmost finger. `failed` names the gates that any finger failed. `frame` is the index of
+    the frame that `score_touch` judged, and None for a still image or a touch without a finger.
     """
 
     decision: Decision
@@ -121,6 +122,8 @@ class Result:
     fingers: tuple[FingerResult, ...] = ()
     hints: tuple[Hint, ...] = ()
     quality: Quality | None = None
+    failed: tuple[str, ...] = ()
+    frame: int | None = None
     # Rows of x, y and score. Most callers never read them, so the objects are made on demand.
     _patches: NDArray[np.float64] = field(
         factory=lambda: np.empty((0, 3)), repr=False, eq=cmp_using(np.array_equal), hash=False
@@ -151,6 +154,8 @@ class Result:
             "score": self.score,
             "threshold": self.threshold,
             "reason": None if self.reason is None else self.reason.value,
+            "failed": list(self.failed),
+            "frame": self.frame,
             "model": self.model,
             "time": self.time.isoformat(timespec="milliseconds"),
             "sdk_version": _sdk_version(),

@@ -8,7 +8,7 @@ from fpad_sdk.capture.image import Grey
 from fpad_sdk.capture.spectra import Detail
 
 # Raise it, with a migration, whenever the mask or the division into fingers would move a capture's patches.
-MASK_REVISION = 2
+MASK_REVISION = 3
 
 
 def ridge_contrast(detail: Detail) -> Grey:

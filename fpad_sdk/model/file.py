@@ -20,7 +20,7 @@ from fpad_sdk.model.migrations import migrated
 from fpad_sdk.model.schema import FUSION, Model
 from fpad_sdk.sensor import Sensor
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_MEMBER_BYTES = 128_000_000
 MAX_TOTAL_BYTES = 8 * MAX_MEMBER_BYTES
 STARTER = Path(__file__).with_name("starter.fpad")

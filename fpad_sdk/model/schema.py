@@ -72,22 +72,22 @@ class Gate:
     """A further check: a finger whose pooled `output` lies below `floor` is not bona fide, whatever the threshold.
 
     Attributes:
-        role: `skin` asks for this reader's live skin, `distance` for features near its live captures', `partial`
-            for no spoof on any part of the finger, and `material` stops what `fpad update` taught. A finger that
-            fails `quality` is degraded, and gets no decision. `familiarity` is the one gate of format 1.
+        role: Its name in `Result.failed`. Scoring reads nothing else into it.
         output: The network's output that it reads.
         pooling: How that is pooled over the finger's patches.
         floor: The least that passes.
         calibration: With it, the gate also caps the finger's score, so that what it stops is an attack.
         width: How many outputs it reads, from `output` on. Several are whitened features: see `pooling.pool_outputs`.
+        degraded: A finger that fails it shows too little to accuse anyone, and gets no decision.
     """
 
-    role: Literal["skin", "distance", "partial", "material", "quality", "familiarity"]
+    role: str
     output: str
     pooling: Pooling
     floor: float
     calibration: Calibration | None = None
     width: int = field(default=1, validator=validators.ge(1))
+    degraded: bool = False
 
 
 @frozen(kw_only=True)

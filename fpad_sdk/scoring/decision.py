@@ -8,7 +8,7 @@ from attrs import frozen
 from numpy.typing import NDArray
 
 from fpad_sdk.errors import BackendError
-from fpad_sdk.model.schema import Pooling, SensorProfile
+from fpad_sdk.model.schema import Gate, Pooling, SensorProfile
 from fpad_sdk.result import Decision, Reason, Result
 from fpad_sdk.scoring.pooling import pool, pool_outputs, sigmoid
 from fpad_sdk.scoring.preparation import Prepared
@@ -27,6 +27,7 @@ class DecisionRule:
     def decide(self, prepared: Prepared, logits: NDArray[np.float32], threshold: float | None) -> Result:
         profile, centres = self.profile, prepared.patches.centres
         threshold = profile.threshold if threshold is None else threshold
+        failed: list[Gate] = []
         score, reason, patches = None, prepared.reason, np.empty((len(centres), 3))
         if len(centres):
             if logits.shape != (len(centres), len(self.outputs)) or not math.isfinite(logits.sum()):
@@ -36,7 +37,7 @@ class DecisionRule:
             score, patches[:, :2], patches[:, 2] = float(scores[0]), centres, scores[1:]
             reason = reason or self.fixed_reason
             # A degraded capture shows too little to accuse anyone. Otherwise an attack stays an attack.
-            if not reason and failed and (score >= threshold or "quality" in failed):
+            if not reason and failed and (score >= threshold or any(gate.degraded for gate in failed)):
                 reason = Reason.UNFAMILIAR_CAPTURE
         if reason or score is None:
             decision = Decision.NO_DECISION
@@ -49,19 +50,20 @@ class DecisionRule:
             reason=reason,
             sensor=profile.sensor.id,
             model=self.model,
+            failed=tuple(dict.fromkeys(gate.role for gate in failed)),
             patches=patches,
         )
 
-    def _calibrated(self, logits: NDArray[np.float32]) -> tuple[list[float], list[str]]:
+    def _calibrated(self, logits: NDArray[np.float32]) -> tuple[list[float], list[Gate]]:
         """The finger's logit followed by its patches', each the lowest of any head; and the failed gates' roles."""
         column = logits[:, self._columns[self.profile.output]].tolist()
         lowest = self.profile.calibration.apply([pool(column, self.pooling), *column])
-        failed: list[str] = []
+        failed: list[Gate] = []
         for gate in self.profile.gates:
             first = self._columns[gate.output]
             pooled = pool_outputs(logits, first, gate.width, gate.pooling)
             if pooled < gate.floor:
-                failed.append(gate.role)
+                failed.append(gate)
             if gate.calibration:
                 lowest = list(
                     map(min, lowest, gate.calibration.apply([pooled, *logits[:, first].tolist()]), strict=False)

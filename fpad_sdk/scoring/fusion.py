@@ -45,6 +45,7 @@ def _fused(results: list[Result]) -> Result:
     return evolve(
         min(results, key=lambda result: _WORST_FIRST.index(result.decision)),
         score=min((result.score for result in results if result.score is not None), default=None),
+        failed=tuple(dict.fromkeys(role for result in results for role in result.failed)),
         patches=np.concatenate([result._patches for result in results]),
     )
 

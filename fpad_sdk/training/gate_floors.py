@@ -53,6 +53,7 @@ def gates_within(
             width=len(outputs[role]),
             pooling=POOLINGS[role],
             floor=floor,
+            degraded=role == "quality",
             calibration=score_cap(live[role], floor) if role in ("skin", "partial") else None,
         )
         for role, floor in floors.items()

@@ -105,7 +105,7 @@ def test_a_skin_gate_makes_an_attack_and_no_threshold_opens_it(tmp_path, live):
 
 
 def test_a_degraded_capture_is_asked_again_whatever_its_score(tmp_path, live, spoof):
-    gate = Gate(role="quality", output="fusion", pooling="mean", floor=1e6)
+    gate = Gate(role="quality", output="fusion", pooling="mean", floor=1e6, degraded=True)
     strict = PadEngine(changed_starter(tmp_path / "m.fpad", gates=(gate,)))
     assert {strict.score(one, "virtual").reason for one in (live, spoof)} == {Reason.UNFAMILIAR_CAPTURE}
 

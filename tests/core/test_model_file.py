@@ -93,14 +93,14 @@ def test_an_altered_file_says_so(change):
 
 
 def test_a_newer_file_says_so():
-    with pytest.raises(ModelError, match="version 3 is newer"):
-        model_from_bytes(rewritten(lambda members: members.update({"fpad.json": b'{"format": 3}'})))
+    with pytest.raises(ModelError, match="version 4 is newer"):
+        model_from_bytes(rewritten(lambda members: members.update({"fpad.json": b'{"format": 4}'})))
 
 
 def test_another_finger_mask_says_so():
     model = load_model()
     with pytest.raises(ModelError, match="another finger mask"):
-        model_to_bytes(evolve(model, pipelines=tuple(evolve(one, mask_revision=3) for one in model.pipelines)))
+        model_to_bytes(evolve(model, pipelines=tuple(evolve(one, mask_revision=4) for one in model.pipelines)))
 
 
 def test_a_changed_extractor_says_so(tmp_path):

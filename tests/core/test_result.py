@@ -21,6 +21,8 @@ def test_the_audit_record(engine, live):
         "model": result.model,
         "sdk_version": version("fpad-sdk"),
         "hints": [],
+        "failed": [],
+        "frame": None,
         "fingers": [verdict | {"box": list(result.fingers[0].box)}],
     }
 
