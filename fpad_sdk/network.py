@@ -7,6 +7,7 @@ import safetensors.torch
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from fpad_sdk.errors import ModelError
 from fpad_sdk.interfaces import Encoder
@@ -47,25 +48,41 @@ class PadNetwork(nn.Module):
                     n for n, name in enumerate(ours) if (name == output if output in ours else name.startswith(kind))
                 ]
                 if kin:
-                    network.heads.weight[row] = self.heads.weight[kin].mean(0)
+                    network.heads.weight[row] = self.heads.weight[kin, -self.encoder.features :].mean(0)
                     network.heads.bias[row] = self.heads.bias[kin].mean()
         return network
 
     def add_outputs(self, outputs: Sequence[str], weights: ArrayLike, biases: ArrayLike) -> None:
-        """Append linear heads on the features, with a row of `weights` each. Every other output stays as it is."""
-        heads = nn.Linear(self.heads.in_features, self.heads.out_features + len(outputs), device="meta")
-        heads.weight, heads.bias = (
-            nn.Parameter(torch.cat([old.detach(), old.new_tensor(np.asarray(new))]))
-            for old, new in ((self.heads.weight, weights), (self.heads.bias, biases))
-        )
-        self.heads, self.outputs = heads, (*self.outputs, *outputs)
+        """Set linear outputs, each from a row of `weights` on the features of `encode` or of `layer_features`.
+
+        A new name is appended, and a known one replaced. Every other output stays as it is.
+        """
+        names = [output for output in self.outputs if output != FUSION]
+        added = [output for output in outputs if output not in names]
+        new = self.fusion.new_tensor(np.asarray(weights))
+        width = max(new.shape[1], self.heads.in_features)
+        weight = pad(self.heads.weight.detach(), (width - self.heads.in_features, 0, 0, len(added)))
+        bias = pad(self.heads.bias.detach(), (0, len(added)))
+        rows = [[*names, *added].index(output) for output in outputs]
+        weight[rows], bias[rows] = pad(new, (width - new.shape[1], 0)), bias.new_tensor(np.asarray(biases))
+        self.heads = nn.Linear(width, len(bias), device="meta")
+        self.heads.weight, self.heads.bias = nn.Parameter(weight), nn.Parameter(bias)
+        self.outputs = (*self.outputs, *added)
 
     def encode(self, patches: Tensor) -> Tensor:
-        """N x size x size in 0..255, of any dtype, to features."""
-        return self.encoder(patches.to(self.fusion.dtype).unsqueeze(1) / 255)
+        """N x size x size in 0..255, of any dtype, to the last layer's features."""
+        return self.encoder(self._scaled(patches))
+
+    def layer_features(self, patches: Tensor) -> Tensor:
+        """Every layer's features, joined, ending in those of `encode`. Only those if the encoder offers no more."""
+        features: Tensor = getattr(self.encoder, "layer_features", self.encoder)(self._scaled(patches))
+        return features
+
+    def _scaled(self, patches: Tensor) -> Tensor:
+        return patches.to(self.fusion.dtype).unsqueeze(1) / 255
 
     def classify(self, features: Tensor) -> Tensor:
-        """Features to one logit for each of `outputs`."""
+        """Features to one logit for each of `outputs`. After `add_outputs` on every layer, it needs them all."""
         logits = self.heads(features)
         live, gates = logits[:, : self.head_count], logits[:, self.head_count :]
         # The logit of a weighted mean of the heads' probabilities. The floor is safe in half precision.
@@ -75,7 +92,8 @@ class PadNetwork(nn.Module):
         return torch.cat([*parts, gates] if gates.shape[1] else parts, 1)
 
     def forward(self, patches: Tensor) -> Tensor:
-        return self.classify(self.encode(patches)).float()
+        wide = self.heads.in_features > self.encoder.features
+        return self.classify(self.layer_features(patches) if wide else self.encode(patches)).float()
 
 
 def load_network(pipeline: Pipeline, registry: Registry) -> PadNetwork:
@@ -87,8 +105,12 @@ def load_network(pipeline: Pipeline, registry: Registry) -> PadNetwork:
         encoder = registry.create("encoder", pipeline.encoder.id, **pipeline.encoder.settings)
         network = PadNetwork(encoder, heads, gates).eval()
     try:
-        network.load_state_dict(safetensors.torch.load(pipeline.weights))
-    except (RuntimeError, safetensors.SafetensorError) as error:
+        weights = safetensors.torch.load(pipeline.weights)
+        if weights["heads.weight"].shape[1] > encoder.features:
+            width = network.layer_features(torch.zeros(1, pipeline.patch_size, pipeline.patch_size)).shape[1]
+            network.add_outputs([], np.empty((0, width)), [])
+        network.load_state_dict(weights)
+    except (RuntimeError, KeyError, safetensors.SafetensorError) as error:
         raise ModelError(
             f"The model's weights don't fit the installed encoder '{pipeline.encoder.id}'. Install the "
             f"version that trained it. ({error})"

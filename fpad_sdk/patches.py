@@ -27,10 +27,13 @@ LABELS = np.dtype(
         ("material", np.int16),  # index into PatchSet.materials; NONE for bona fide
         ("capture", np.int32),  # which capture it was cut from, or made from
         ("view", np.bool_),  # cut from a turned, toned or compressed view, and not from the capture as it is
-        ("odd", np.bool_),  # degraded on purpose, so that it no longer looks like its reader
-        ("imitated", np.bool_),  # a live patch made to look like a cast; these are odd too
+        ("degraded", np.bool_),  # degraded on purpose, so that it no longer looks like its reader
+        ("imitated", np.bool_),  # a live patch made to look like a cast; these count as degraded too
         ("generated", np.bool_),  # made by a Generator
-        ("rescaled", np.float32),  # 0, or another reader's dpi at which it was cut for a Generator; these are odd too
+        (
+            "rescaled",
+            np.float32,
+        ),  # 0, or another reader's dpi at which it was cut for a Generator; these count as degraded too
     ]
 )
 

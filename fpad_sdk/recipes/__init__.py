@@ -17,6 +17,7 @@ __all__ = ["Recipe", "RecipeLike", "describe_recipes", "load_budget", "load_reci
 
 RecipeLike = str | os.PathLike[str] | Recipe
 _FOLDER = Path(__file__).parent
+_RENAMED = {"odd_share": "degraded_share", "forged_share": "synthetic_share"}
 _PLUGINS = ("extractor", "encoder", "generator", "objective")
 
 
@@ -83,7 +84,8 @@ def load_recipe(
 
 def _described(fault: BaseException, _: object) -> str:
     if isinstance(fault, cattrs.ForbiddenExtraKeysError):
-        return f"unknown key {', '.join(sorted(fault.extra_fields))}"
+        keys = (f"{key} (now {_RENAMED[key]})" if key in _RENAMED else key for key in sorted(fault.extra_fields))
+        return f"unknown key {', '.join(keys)}"
     # An attrs validator adds its own workings after the message.
     return f"missing key {fault}" if isinstance(fault, KeyError) else str(fault.args[0])
 

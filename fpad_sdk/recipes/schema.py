@@ -40,8 +40,8 @@ class Recipe:
     objective: Component | None = None
 
     views: int = _between(0, 0)
-    odd_share: float = _between(0.0, 0, 0.5)
-    forged_share: float = _between(0.0, 0, 0.5)
+    degraded_share: float = _between(0.0, 0, 0.5)
+    synthetic_share: float = _between(0.0, 0, 0.5)
     leave_out: tuple[str, ...] = ()
     augmentation: Augmentation = Augmentation()
 

@@ -19,7 +19,7 @@ def rows_at_scale(patches: PatchSet, rows: Rows, reader: int) -> Rows:
     labels = patches.labels[rows]
     scales = labels["rescaled"]
     # A turned or compressed view has lost much of its reader's texture.
-    altered = labels["odd"] | labels["view"]
+    altered = labels["degraded"] | labels["view"]
     real = (~altered | (scales > 0)) & ~labels["generated"]
     chosen = real & (scales == 0)
     own = rows[chosen & (labels["sensor"] == reader)]

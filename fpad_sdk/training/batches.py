@@ -41,14 +41,14 @@ class Batches:
     ) -> None:
         self._patches, self._recipe, self._outputs, self._device = patches, recipe, outputs, device
         labels = patches.labels[rows]
-        usual, labelled = ~labels["odd"], labels["live"] != NONE
-        unlabelled_share = _UNLABELLED_SHARE if recipe.objective or recipe.forged_share else 0
+        usual, labelled = ~labels["degraded"], labels["live"] != NONE
+        unlabelled_share = _UNLABELLED_SHARE if recipe.objective or recipe.synthetic_share else 0
         # Each part of a batch: how many patches, and the groups that share them equally.
         self._parts = [
             (round(share * recipe.batch) if chosen.any() else 0, _groups(rows[chosen], labels[chosen]))
             for share, chosen in (
-                (recipe.forged_share, labels["imitated"]),
-                (recipe.odd_share, ~usual & ~labels["imitated"]),
+                (recipe.synthetic_share, labels["imitated"]),
+                (recipe.degraded_share, ~usual & ~labels["imitated"]),
                 (unlabelled_share, usual & ~labelled),
             )
         ]
@@ -63,8 +63,8 @@ class Batches:
         return Batch(augment(pixels, self._recipe.augmentation), labels, targets, weights)
 
     def _targets(self, labels: NDArray[Any]) -> NDArray[np.float32]:
-        live, odd, imitated = labels["live"] == 1, labels["odd"], labels["imitated"]
-        degraded, real, bona_fide = odd & ~imitated, ~labels["generated"], labels["material"] == NONE
+        live, altered, imitated = labels["live"] == 1, labels["degraded"], labels["imitated"]
+        degraded, real, bona_fide = altered & ~imitated, ~labels["generated"], labels["material"] == NONE
         known = (labels["live"] != NONE) * np.where(degraded, np.where(live, *_DEGRADED_WEIGHTS), 1)
         columns = {
             live_output(SHARED_HEAD): (live, known),
@@ -77,7 +77,10 @@ class Batches:
         for index, sensor in enumerate(self._patches.sensors):
             own = labels["sensor"] == index
             columns[live_output(sensor)] = (live, known * own)
-            columns[gate_output("skin", sensor)] = (own & bona_fide & ~odd, real * np.where(own, skin_weights, foreign))
+            columns[gate_output("skin", sensor)] = (
+                own & bona_fide & ~altered,
+                real * np.where(own, skin_weights, foreign),
+            )
             columns[gate_output("quality", sensor)] = (~degraded, (own & real) * _QUALITY_WEIGHT)
         table = np.array([columns[output] for output in self._outputs], np.float32).transpose(1, 2, 0).copy()
         table[0] += (1 - 2 * table[0]) * self._recipe.label_smoothing

@@ -114,7 +114,7 @@ class _Cutter:
         if recipe.generator and wanted:
             views = [capture, *(tiles.draw(rng, zoom=2) for _ in range(count // 4))]
             copies = rescaled_patches(views, self.dpi[sample.sensor], wanted, self._extractor)
-            parts += [(pixels, {"odd": True, "rescaled": dpi}) for dpi, pixels in copies]
+            parts += [(pixels, {"degraded": True, "rescaled": dpi}) for dpi, pixels in copies]
         return found, parts
 
     def _views(self, index: int, tiles: Tiles, count: int, rng: np.random.Generator) -> Iterator[_Part]:
@@ -123,17 +123,17 @@ class _Cutter:
         own = sample.sensor in self._job.readers
         # Beside real spoofs the casts teach the skin gate alone: they raised the live head's errors.
         needs_spoofs = self._labelled[index] and sample.sensor not in self._with_spoofs
-        cast_labels = {"odd": True, "imitated": True, "live": NONE}
-        for number in range(count or int(bool(recipe.forged_share or recipe.odd_share))):
+        cast_labels = {"degraded": True, "imitated": True, "live": NONE}
+        for number in range(count or int(bool(recipe.synthetic_share or recipe.degraded_share))):
             tile = tiles.draw(rng)
             views: list[_Part] = [(handled(tile.pixels, rng), {"view": True})] if count else []
-            if recipe.odd_share and number % 2 == 0:
+            if recipe.degraded_share and number % 2 == 0:
                 kind = draw_kind(DEGRADATIONS, rng, recipe.leave_out)
-                views.append((degraded(tile.pixels, kind, rng, recipe.leave_out), {"odd": True}))
-            if recipe.forged_share and sample.live and own and number % 3 != 2:
+                views.append((degraded(tile.pixels, kind, rng, recipe.leave_out), {"degraded": True}))
+            if recipe.synthetic_share and sample.live and own and number % 3 != 2:
                 kind = draw_kind(CASTS, rng, recipe.leave_out)
-                views.append((handled(imitate(tile, kind, rng, recipe.leave_out), rng, odd=True), cast_labels))
-            if recipe.forged_share and needs_spoofs:
+                views.append((handled(imitate(tile, kind, rng, recipe.leave_out), rng, altered=True), cast_labels))
+            if recipe.synthetic_share and needs_spoofs:
                 views.append((handled(stand_in(tile, rng), rng), cast_labels | {"live": 0}))
             finger = finger_in(tile.near(recipe.dpi))
             for pixels, labels in views:

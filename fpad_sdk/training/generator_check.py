@@ -71,7 +71,7 @@ def _check_protocol(pixels: Grey, labels: NDArray[Any], patches: PatchSet, given
 def _floors(patches: PatchSet, rows: Rows, reader: int) -> NDArray[np.float64]:
     """The least of each measure that a patch for this reader needs."""
     labels = patches.labels[rows]
-    own = rows[(labels["sensor"] == reader) & ~labels["odd"]]
+    own = rows[(labels["sensor"] == reader) & ~labels["degraded"]]
     sample = np.random.default_rng(0).permutation(own)[: max(16, _SAMPLE_PIXELS // patches.pixels[0].size)]
     floors: NDArray[np.float64] = _MARGIN * np.percentile(_measures(patches.pixels[sample]), _PERCENTILE, axis=1)
     return floors

@@ -66,7 +66,7 @@ class Job:
     @property
     def labelled(self) -> list[bool]:
         """For each of `captures`, whether the live-or-spoof loss sees it."""
-        return labelled(self.samples, self.domains, imitated=bool(self.recipe.forged_share))
+        return labelled(self.samples, self.domains, imitated=bool(self.recipe.synthetic_share))
 
     def create(self, kind: Kind, registry: Registry) -> Any:
         """A new instance of one of the recipe's components, or None if it has none of that kind."""

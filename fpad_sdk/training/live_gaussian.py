@@ -22,7 +22,7 @@ def add_live_gaussian(network: PadNetwork, patches: PatchSet, rows: NDArray[np.i
     """Append outputs that whiten the features, so that the length of a finger's mean is its Mahalanobis distance."""
     labels = patches.labels[rows]
     own = (labels["sensor"] == patches.sensors.index(sensor_id)) & (labels["material"] == NONE)
-    live = rows[own & ~labels["odd"] & ~labels["generated"]]
+    live = rows[own & ~labels["degraded"] & ~labels["generated"]]
     # Neighbouring rows come from one view of one capture, so their mean varies as a finger's does.
     size = min(_GROUP, max(1, len(live) // len(np.unique(labels["capture"][own]))))
     groups = live[: len(live) // size * size].reshape(-1, size)

@@ -67,13 +67,14 @@ def predict(network: PadNetwork, pixels: Grey) -> NDArray[np.float32]:
     return logits
 
 
-def features_of(network: PadNetwork, pixels: Grey) -> NDArray[np.float32]:
+def features_of(network: PadNetwork, pixels: Grey, *, every_layer: bool = False) -> NDArray[np.float32]:
+    encode = network.layer_features if every_layer else network.encode
     chunk = max(1, _CHUNK_PIXELS // pixels[0].size)
     with torch.inference_mode():
         parts = (
             torch.tensor(pixels[n : n + chunk], device=network.fusion.device) for n in range(0, len(pixels), chunk)
         )
-        return torch.cat([network.encode(part) for part in parts]).cpu().numpy()
+        return torch.cat([encode(part) for part in parts]).cpu().numpy()
 
 
 def _one_cycle(step: int, total: int) -> float:

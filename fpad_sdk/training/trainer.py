@@ -43,7 +43,7 @@ class Trainer:
             rows = np.concatenate([rows, np.arange(len(corpus.patches.labels), len(patches.labels))])
         recipe = evolve(job.recipe, steps=min(job.recipe.steps, most_steps or job.recipe.steps))
         fit(network, patches, rows, recipe, run, self._objective)
-        for key in job.readers if recipe.forged_share else ():
+        for key in job.readers if recipe.synthetic_share else ():
             add_live_gaussian(network, patches, rows, key)
         return network
 
@@ -51,7 +51,7 @@ class Trainer:
         job, recipe = self._job, self._job.recipe
         self._run.seed_torch("network")
         heads = [SHARED_HEAD] if recipe.heads == "shared" else sorted({sample.sensor for sample in job.samples})
-        shares = {"skin": recipe.forged_share, "quality": recipe.odd_share}
+        shares = {"skin": recipe.synthetic_share, "quality": recipe.degraded_share}
         gates = [gate_output(role, key) for role, share in shares.items() if share for key in job.readers]
         if start:
             return start.with_heads(heads, gates)

@@ -1,7 +1,7 @@
 """Other views of a capture: tiles of it, placed and processed at random before their patches are cut.
 
-A usual view is what the same reader and host could give in the field, so it keeps its label. An odd view is
-degraded: the gates learn to stop it whatever it shows, since a filter can wipe out what gives a spoof away.
+A usual view is what the same reader and host could give in the field, so it keeps its label. A degraded view is
+not: the gates learn to stop it whatever it shows, since a filter can wipe out what gives a spoof away.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -111,13 +111,13 @@ def draw_kind(table: Mapping[str, tuple[float, object]], rng: Generator, leave_o
     return kinds[rng.choice(len(kinds), p=weights / weights.sum())]
 
 
-def handled(pixels: Grey, rng: Generator, *, odd: bool = False) -> Grey:
+def handled(pixels: Grey, rng: Generator, *, altered: bool = False) -> Grey:
     """With the tone and the compression that a driver or a host might give.
 
-    Compression hides much of what sets an `odd` view apart from skin, so those get it half as often. Otherwise
+    Compression hides much of what sets an `altered` view apart from skin, so those get it half as often. Otherwise
     the gates would doubt every compressed live capture.
     """
-    for table in (_TONE,) if odd and rng.random() < 0.5 else (_TONE, _STORAGE):
+    for table in (_TONE,) if altered and rng.random() < 0.5 else (_TONE, _STORAGE):
         pixels = table[draw_kind(table, rng)][1](pixels, rng)
     return pixels
 
@@ -128,4 +128,4 @@ def degraded(pixels: Grey, kind: str, rng: Generator, leave_out: Collection[str]
     if rng.random() < _SECOND_CHANGE_SHARE:
         second = draw_kind(DEGRADATIONS, rng, {kind, *leave_out, "shrinking", "enlarging"})
         return DEGRADATIONS[second][1](pixels, rng)
-    return handled(pixels, rng, odd=True)
+    return handled(pixels, rng, altered=True)

@@ -63,10 +63,10 @@ def test_the_losses_are_the_papers_equations():
 
 
 @pytest.mark.parametrize("hidden", ["sensor", "material"])
-def test_odd_rows_and_rows_without_the_label_are_ignored(hidden):
+def test_degraded_rows_and_rows_without_the_label_are_ignored(hidden):
     labels = PATCHES.labels.copy()
-    labels["odd"][::3] = True
-    used = ~labels["odd"] & (labels[hidden] >= 0)
+    labels["degraded"][::3] = True
+    used = ~labels["degraded"] & (labels[hidden] >= 0)
     features = random_features().requires_grad_()
     term = prepared(hidden=hidden)[0].loss(features, labels)
     term.backward()

@@ -80,9 +80,9 @@ def test_any_size_and_a_bounded_count(make, name, size, residual):
 @both
 def test_only_the_seed_and_the_given_real_rows_matter(make, name):
     labels = PATCHES.labels.copy()
-    labels["odd"][::5] = True
+    labels["degraded"][::5] = True
     rows = ALL[ALL % 7 > 0]
-    unused = labels["odd"] | (ALL % 7 == 0)
+    unused = labels["degraded"] | (ALL % 7 == 0)
     first = evolve(PATCHES, labels=labels)
     second = evolve(first, pixels=np.where(unused[:, None, None], 0, PATCHES.pixels))
     expected = output(make(name), first, rows)[0]
@@ -314,7 +314,7 @@ arl = Registry().create("objective", "arl")
 adversary = arl.prepare(4, patches, rows, run)
 for step, _ in run.steps("arl", 3, arl.state()):
     labels = patches.labels.copy()
-    labels["odd"] = step == rank
+    labels["degraded"] = step == rank
     arl.loss(torch.randn(len(rows), 4), labels)
 np.savez(f"{sys.argv[1]}/{rank}.npz", adversary=adversary.weight.detach().numpy(), **results)
 """

@@ -30,7 +30,7 @@ def two_readers(true_dpi):
     parts += [(0, dpi, pixels) for dpi, pixels in rescaled_patches([capture], 500, [800], EXTRACTOR)]
     facts = np.array([(reader, dpi) for reader, dpi, pixels in parts for _ in pixels])
     labels = np.zeros(len(facts), LABELS)
-    labels["live"], labels["material"], labels["odd"] = 1, -1, facts[:, 1] > 0
+    labels["live"], labels["material"], labels["degraded"] = 1, -1, facts[:, 1] > 0
     labels["sensor"], labels["capture"], labels["rescaled"] = facts[:, 0], facts[:, 0], facts[:, 1]
     return PatchSet(np.concatenate([pixels for *_, pixels in parts]), labels, ("source", "target"), ())
 
@@ -63,7 +63,7 @@ def test_translations_have_the_targets_period_and_plain_labels():
     generator.fit(patches, rows, "target", Run())
     ((pixels, labels),) = generator.generate(patches, rows, "target", Run())
     assert period_of(pixels) == pytest.approx(period_of(cut(0, 800)), rel=0.1)
-    assert not labels["odd"].any() and not labels["rescaled"].any()
+    assert not labels["degraded"].any() and not labels["rescaled"].any()
 
 
 def test_augmented_views_are_left_out():

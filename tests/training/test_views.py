@@ -61,7 +61,7 @@ def test_casts_stand_in_for_spoofs_only_where_there_are_none(simulated, with_spo
     samples = [one for one in load_dataset(simulated[0], ["a"])[::5] if one.live or with_spoofs]
     with open_corpus(job_of(samples), SpreadExtractor(), Run()) as corpus:
         imitated = corpus.patches.labels[corpus.patches.labels["imitated"]]
-    assert set(imitated["live"]) == ({NONE} if with_spoofs else {NONE, 0}) and imitated["odd"].all()
+    assert set(imitated["live"]) == ({NONE} if with_spoofs else {NONE, 0}) and imitated["degraded"].all()
     assert set(imitated["capture"]) == {index for index, one in enumerate(samples) if one.live}
 
 

@@ -27,7 +27,7 @@ class Route:
 def real_rows(patches: PatchSet, rows: Rows) -> Rows:
     """The rows that show a reader as it is."""
     labels = patches.labels[rows]
-    real: Rows = rows[~labels["odd"] & ~labels["generated"]]
+    real: Rows = rows[~labels["degraded"] & ~labels["generated"]]
     return real
 
 

@@ -98,7 +98,7 @@ def translated(
         sources, styles = content[start : start + chunk], style[start : start + chunk]
         labels = patches.labels[sources]
         labels["sensor"], labels["generated"] = patches.labels["sensor"][styles], True
-        labels["odd"], labels["rescaled"] = False, 0
+        labels["degraded"], labels["rescaled"] = False, 0
         run.seed_torch(name, "noise", start)
         yield _pixels(name, translate, sources, styles), labels
 

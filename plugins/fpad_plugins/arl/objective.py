@@ -33,7 +33,7 @@ class Arl:
         self._domains_in(outline, outline.labels)
 
     def _domains_in(self, patches: PatchSet, labels: NDArray[Any]) -> NDArray[np.int16]:
-        domains: NDArray[np.int16] = np.unique(labels[self.hidden][~labels["odd"] & (labels[self.hidden] != NONE)])
+        domains: NDArray[np.int16] = np.unique(labels[self.hidden][~labels["degraded"] & (labels[self.hidden] != NONE)])
         if len(domains) < 2:
             names, cure = patches.sensors, "Add captures from another reader; live ones are enough."
             if self.hidden == "material":
@@ -58,7 +58,7 @@ class Arl:
     def loss(self, features: Tensor, labels: NDArray[Any]) -> Tensor:
         """Step the adversary on equation 1, and return the second term of equation 2."""
         # Ignored rows get a weight of 0. A batch of nothing else must still take part in the processes' averaging.
-        matches = (labels[self.hidden][:, None] == self._domains) & ~labels["odd"][:, None]
+        matches = (labels[self.hidden][:, None] == self._domains) & ~labels["degraded"][:, None]
         shares = torch.from_numpy(matches.astype(np.float32) / max(1, int(matches.sum())))
         if features.is_cuda:
             shares = shares.pin_memory().to(features.device, non_blocking=True)

@@ -27,13 +27,25 @@ class RidgeNet(nn.Module):
         self.body = nn.Sequential(*blocks)
 
     def forward(self, patches: Tensor) -> Tensor:
+        features: Tensor = self.body(self._channels(patches)).mean((2, 3))
+        return features
+
+    def layer_features(self, patches: Tensor) -> Tensor:
+        """Each ReLU's mean over the patch. The last layer has dropped much that a new reader or material needs."""
+        values, means = self._channels(patches), []
+        for layer in self.body:
+            values = layer(values)
+            if isinstance(layer, nn.ReLU):
+                means.append(values.mean((2, 3)))
+        return torch.cat(means, 1)
+
+    def _channels(self, patches: Tensor) -> Tensor:
         # One channel shows the texture of a faint print as clearly as a firm one's. The other keeps the depth of
         # the ridges, since a cast can be darker than skin ever is. The reader's gain changes neither.
         levels = patches * (4 / (patches.amax((2, 3), keepdim=True) + 0.02)) - 2.5
         centred = levels - levels.mean((2, 3), keepdim=True)
         texture = centred / (centred.abs().mean((2, 3), keepdim=True) + 0.048)
-        features: Tensor = self.body(torch.cat([texture, levels], 1)).mean((2, 3))
-        return features
+        return torch.cat([texture, levels], 1)
 
 
 class _Relu(nn.ReLU):
