@@ -30,18 +30,25 @@ def without_data_url(data: bytes) -> bytes:
     if not (header := _DATA_URL.match(data)):
         return data
     body = unquote_to_bytes(data[header.end() :])
-    if not header[1].rstrip().lower().endswith(b"base64"):
-        return body
-    try:
-        return _from_base64(body)
-    except binascii.Error:
-        raise ImageError("The data URL's Base64 is damaged. Check that it was passed on whole and unchanged.") from None
+    return _from_letters(body) if header[1].rstrip().lower().endswith(b"base64") else body
 
 
-def _from_base64(text: bytes) -> bytes:
-    """Either alphabet, with or without line breaks and padding. A stray character is an error."""
+def from_base64(text: str | bytes) -> bytes:
+    """Decode Base64, bare or as a data URL: either alphabet of RFC 4648, with or without line breaks and padding.
+
+    Raises:
+        ImageError: The text has a stray character, or a length that Base64 can't have.
+    """
+    data = text.encode(errors="replace") if isinstance(text, str) else text
+    return without_data_url(data) if is_data_url(data) else _from_letters(data)
+
+
+def _from_letters(text: bytes) -> bytes:
     letters = text.translate(_FROM_URL_SAFE, b" \t\r\n").rstrip(b"=")
-    return binascii.a2b_base64(letters + b"=" * (-len(letters) % 4), strict_mode=True)
+    try:
+        return binascii.a2b_base64(letters + b"=" * (-len(letters) % 4), strict_mode=True)
+    except binascii.Error:
+        raise ImageError("The Base64 is damaged. Check that it was passed on whole and unchanged.") from None
 
 
 def certain_text(data: bytes) -> str | None:
@@ -53,7 +60,7 @@ def certain_text(data: bytes) -> str | None:
         return _ENVELOPE.format("XML")
     start = head.lstrip()[:16]
     if _BASE64.fullmatch(head) and start.translate(None, b"+/_-").isalnum() and len(start) == 16:
-        return _DECODE_BASE64 if format_of(_from_base64(start)) else None
+        return _DECODE_BASE64 if format_of(_from_letters(start)) else None
     return None
 
 

@@ -11,25 +11,27 @@ from attrs import frozen
 from fpad_sdk.capture.image import Capture
 from fpad_sdk.capture.read import open_all
 from fpad_sdk.cli import options
+from fpad_sdk.cli.declaration import Declaration, declares_reader
 from fpad_sdk.cli.inputs import Input, Inputs
 from fpad_sdk.cli.output import FAILED, warn
 from fpad_sdk.cli.overlay import draw_overlay, save_overlay
 from fpad_sdk.cli.readers import caveats
 from fpad_sdk.cli.rows import Format, Row, row_of, row_printer
 from fpad_sdk.engine import PadEngine
-from fpad_sdk.errors import ImageError, PluginError, SettingError, UnknownSensorError
+from fpad_sdk.errors import ImageError, PluginError, SettingError
 from fpad_sdk.hosts.audit import AuditLog, check_device
 from fpad_sdk.result import Decision, Result
-from fpad_sdk.scoring.catalogue import Entry
 from fpad_sdk.sensor import Sensor
 
 
+@declares_reader
 def score(
     paths: Annotated[
         list[str],
         typer.Argument(metavar="IMAGE_OR_FOLDER", help="Folders are searched throughout; - is standard input."),
     ],
     sensor: options.Sensor,
+    declared: Declaration,
     model: options.Model = None,
     style: Annotated[Format, typer.Option("--format", "-f", help="How to print the rows.")] = Format.TABLE,
     threshold: Annotated[
@@ -38,7 +40,6 @@ def score(
     overlay: Annotated[
         Path | None, typer.Option(metavar="FOLDER", file_okay=False, help="Save each print with its patches' scores.")
     ] = None,
-    dpi: options.Dpi = None,
     backend: options.Backend = "onnxruntime",
     allow_unvalidated: options.AllowUnvalidated = False,
     workers: options.Workers = None,
@@ -59,7 +60,7 @@ def score(
     check_device(device)
     inputs, failed = Inputs(paths), False
     with PadEngine(model, backend=backend, allow_unvalidated=allow_unvalidated) as engine:
-        entry = _declared(engine, sensor, dpi)
+        entry = engine.look_up(declared.reader(sensor, model))
         log = AuditLog(audit_log) if audit_log else None
         if overlay:
             overlay.mkdir(parents=True, exist_ok=True)
@@ -80,18 +81,6 @@ def score(
         warn(f"Files passed over because their names are not those of images: {inputs.passed_over}.")
     if failed:
         raise typer.Exit(FAILED)
-
-
-def _declared(engine: PadEngine, sensor: str, dpi: float | None) -> Entry:
-    try:
-        entry = engine.look_up(sensor)
-    except UnknownSensorError:
-        if dpi is None:
-            raise
-        return engine.look_up(Sensor(sensor, dpi))
-    if dpi not in (None, entry.sensor.dpi):
-        raise SettingError(f"The reader '{sensor}' is known at {entry.sensor.dpi:g} dpi, not {dpi:g}. Leave out --dpi.")
-    return entry
 
 
 class _Scored(NamedTuple):
