@@ -1,16 +1,21 @@
 """The audit log that the library, the command and the service share: one `Result.to_dict()` a line."""
 
+import errno
 import json
 import os
+import shutil
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from fpad_sdk._support.outputs import OutputKind
 from fpad_sdk.errors import SettingError
-from fpad_sdk.result import Result
+from fpad_sdk.result import Decision, Result
 
 MAX_DEVICE_LENGTH = 128
+_MAX_CAUSE_LENGTH = 500
+_ROOM_FOR_A_RECORD = 4096
 _AUDIT_LOG = OutputKind("an audit log", rb'\{(?=")[^\n]*"sensor": ')
 
 
@@ -34,7 +39,7 @@ class AuditLog:
             if self.path.is_file() and self.path.stat().st_size and not _AUDIT_LOG.describes(self.path):
                 raise SettingError(f"{path} exists and is not {_AUDIT_LOG.name}, so it is left alone. Name another.")
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.check()
+            self._open().close()
         except OSError as error:
             raise SettingError(
                 f"Can't write the audit log {path}: {error.strerror}. Name a file in a folder that you may write to."
@@ -61,9 +66,25 @@ class AuditLog:
                 if file.read(1) != b"\n":
                     self._append(file, line)
 
+    def write_error(self, error: Exception | str, sensor: str, device: str | None = None, **keys: Any) -> None:
+        """Append the record of a capture that gave no result, so that a broken reader shows in the log.
+
+        Args:
+            error: The cause, such as the `ImageError` that scoring raised.
+            sensor: The reader's id.
+            device: As for `write`.
+            keys: Any that the host adds.
+        """
+        record = {"sensor": sensor, "decision": Decision.NO_DECISION, "is_live": False, "score": None, "reason": None}
+        time = datetime.now(UTC).isoformat(timespec="milliseconds")
+        self.write({**record, "error": str(error)[:_MAX_CAUSE_LENGTH] or "Unknown.", "time": time, **keys}, device)
+
     def check(self) -> None:
-        """Raise `OSError` if the log can't be opened for writing now."""
-        self._open().close()
+        """Raise `OSError` if the log can't be opened for writing now, or its disk is full."""
+        with self._open() as file:
+            file.write(b"")  # A device has no free space to ask for, but may refuse this.
+        if self.path.is_file() and shutil.disk_usage(self.path).free < _ROOM_FOR_A_RECORD:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def _append(self, file: BinaryIO, line: bytes) -> None:
         if file.write(line) != len(line):

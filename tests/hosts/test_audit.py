@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from fpad_sdk import SettingError
+from fpad_sdk import ImageError, SettingError
 from fpad_sdk.hosts.audit import AuditLog
 
 WRITER = """
@@ -28,6 +28,18 @@ def test_a_record_is_the_result_with_the_device(engine, live, tmp_path):
     AuditLog(log.path).write(result)
     assert records(log.path) == [{**result.to_dict(), "device": "door\n1"}, {**result.to_dict(), "device": None}]
     assert log.path.stat().st_mode & 0o007 == 0
+
+
+def test_a_capture_that_cant_be_read_leaves_its_cause(engine, tmp_path):
+    log = AuditLog(tmp_path / "audit.jsonl")
+    with pytest.raises(ImageError) as caught:
+        engine.score(b"\x89PNG\r\n\x1a\n" + bytes(40), "virtual")
+    log.write_error(caught.value, "virtual", "door-1", shift="night")
+    (record,) = records(AuditLog(log.path).path)
+    assert record == {
+        **{"sensor": "virtual", "decision": "no_decision", "is_live": False, "score": None, "reason": None},
+        **{"error": str(caught.value), "time": record["time"], "device": "door-1", "shift": "night"},
+    }
 
 
 def test_processes_share_a_log_while_it_is_rotated(tmp_path):
@@ -71,3 +83,5 @@ def test_wrong_arguments(tmp_path):
 def test_a_full_disk_is_an_error():
     with pytest.raises(OSError, match="No space"):
         AuditLog("/dev/full").write({"sensor": "virtual"})
+    with pytest.raises(OSError, match="No space"):
+        AuditLog("/dev/full").check()
