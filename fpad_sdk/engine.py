@@ -10,10 +10,9 @@ from typing import Any, Self, TypeVar
 from numpy.typing import ArrayLike
 
 from fpad_sdk._support.checks import whole_number
-from fpad_sdk._support.children import Pool
-from fpad_sdk._support.processes import Processes, Run, process_count
+from fpad_sdk._support.processes import Processes, in_processes, process_count
 from fpad_sdk._support.threads import in_order
-from fpad_sdk._support.worker import Worker
+from fpad_sdk._support.workers import Workers
 from fpad_sdk.capture.image import Capture
 from fpad_sdk.capture.read import ImageLike
 from fpad_sdk.errors import BackendError, ImageError, PluginError, SettingError, UnknownSensorError
@@ -92,7 +91,7 @@ class PadEngine:
         self._vendor_models, self._allow_unvalidated, self._backend = state[2:]
         self._lock = threading.Lock()
         self._closed = False
-        self._pool = Pool(Worker)
+        self._workers = Workers()
         self._routes: dict[str | Sensor, Route] = {}
         self._loaded: dict[str, tuple[PatchExtractor, Backend]] = {}
         # A fault in the model or the back end shows at start-up, not with the first person at the reader.
@@ -209,7 +208,7 @@ class PadEngine:
 
     def close(self) -> None:
         """Release the back ends and any worker processes now, and not when the engine is collected."""
-        self._pool.close()
+        self._workers.close()
         with self._lock:
             self._closed = True
             self._routes.clear()
@@ -225,10 +224,8 @@ class PadEngine:
     def _spread(
         self, work: Callable[[PadEngine, list[T]], list[R]], items: Iterable[T], processes: int, at_least: int
     ) -> Generator[R]:
-        if self._pool.inherited:
-            self._pool = Pool(Worker)
-        on_cpu = not any(backend.batch_size for _, backend in self._loaded.values())
-        return Run(self._pool, self, work, processes, helper=on_cpu).results(items, at_least)
+        threads = 1 if any(backend.batch_size for _, backend in self._loaded.values()) else 2
+        return in_processes(work, self, items, self._workers, processes=processes, threads=threads, at_least=at_least)
 
     def _route(self, sensor: str | Sensor) -> Route:
         if isinstance(sensor, str | Sensor) and (route := self._routes.get(sensor)):

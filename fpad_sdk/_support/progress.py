@@ -1,12 +1,9 @@
 """A progress bar for a pass over a data set."""
 
 from collections.abc import Iterable
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import track
-
-T = TypeVar("T")
 
 
 def tracked[T](items: Iterable[T], label: str, total: int, show: bool) -> Iterable[T]:

@@ -2,17 +2,12 @@
 
 import math
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
-from itertools import chain, islice
+from itertools import batched, chain, islice
 from pathlib import Path
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _CGROUP = Path("/sys/fs/cgroup")
 _QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])  # Of cgroup v2, and of v1.
@@ -20,7 +15,7 @@ _QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]) 
 
 def core_count() -> int:
     """The cores that this process may use, within its container's CPU quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     return min(cores, _cpu_quota(_CGROUP) or cores)
 
 
@@ -36,26 +31,21 @@ def _cpu_quota(cgroup: Path) -> int | None:
 def in_order[T, R](
     work: Callable[[list[T]], Iterable[R]], items: Iterable[T], chunk: int = 4, workers: int | None = None
 ) -> Iterator[R]:
-    """Call `work` on lists of items, and yield what it returns, flattened.
+    """Call `work` on lists of `chunk` items, and yield what it returns, flattened."""
+    return in_threads(work, map(list, batched(items, chunk, strict=False)), workers or core_count())
 
-    The threads end with the call, so nothing is left running in an idle host or across a fork. One worker, or one
-    list's worth of items, takes no thread.
+
+def in_threads[T, R](work: Callable[[T], Iterable[R]], chunks: Iterator[T], threads: int) -> Iterator[R]:
+    """The threads end with the call, so nothing is left running in an idle host or across a fork.
+
+    One thread, or one chunk, means the calling thread.
     """
-    workers = workers or core_count()
-    source = iter(items)
-    chunks = iter(lambda: list(islice(source, chunk)), [])
-    first = list(islice(chunks, min(workers, 2)))
+    first = list(islice(chunks, min(threads, 2)))
     if len(first) < 2:
         yield from chain.from_iterable(map(work, chain(first, chunks)))
         return
-    pending: deque[Future[Iterable[R]]] = deque()
-    pool = ThreadPoolExecutor(workers, thread_name_prefix="fpad")
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="fpad")
     try:
-        for part in chain(first, chunks):
-            pending.append(pool.submit(work, part))
-            if len(pending) > 2 * workers:
-                yield from pending.popleft().result()
-        while pending:
-            yield from pending.popleft().result()
+        yield from chain.from_iterable(pool.map(work, chain(first, chunks), buffersize=3 * threads))
     finally:
         pool.shutdown(cancel_futures=True)

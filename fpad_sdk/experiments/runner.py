@@ -1,19 +1,16 @@
 """The one runner: checks the cells, and runs them here or in several processes, each base before its dependants."""
 
-import multiprocessing
-import os
-import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing
 
-import cv2
-import torch
-
+from fpad_sdk._support.workers import WorkerError, Workers
 from fpad_sdk.errors import FpadError
 from fpad_sdk.experiments.jobs import Cell, Folder, Outcome
 from fpad_sdk.experiments.worker import perform
 from fpad_sdk.registry import Registry
+
+_DIED = Outcome(failed="Its process died. If memory ran out, lower --jobs.")
 
 
 def check_cells(cells: Sequence[Cell], registry: Registry) -> None:
@@ -49,46 +46,16 @@ def run_cells(
     if jobs == 1:
         yield from ((cell, perform(cell, folder, registry, progress)) for cell in cells)
         return
-    waiting = list(cells)
-    # A pool for each process, so that one that is killed, as for memory, takes no other cell with it.
-    idle = [_worker() for _ in range(min(jobs, len(cells)))]
-    running: dict[Future[Outcome], tuple[Cell, ProcessPoolExecutor]] = {}
-    try:
+    waiting, running = list(cells), dict[Future[Outcome], Cell]()
+    with ThreadPoolExecutor(jobs) as threads, closing(Workers(jobs)) as workers:
         while waiting or running:
             # A model is busy while an earlier cell, running or waiting, may still be making it.
-            busy = {cell.model_key for cell, _ in running.values()}
+            busy = {cell.model_key for cell in running.values()}
             for cell in list(waiting):
-                if idle and not busy & {cell.model_key, cell.base and cell.base.model_key}:
+                if len(running) < jobs and not busy & {cell.model_key, cell.base and cell.base.model_key}:
                     waiting.remove(cell)
-                    worker = idle.pop()
-                    running[worker.submit(perform, cell, folder, registry)] = cell, worker
+                    running[threads.submit(workers.call, perform, cell, folder, registry)] = cell
                 busy.add(cell.model_key)
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                cell, worker = running.pop(future)
-                try:
-                    outcome = future.result()
-                except BrokenProcessPool:
-                    worker, outcome = _worker(), Outcome(failed="Its process died. If memory ran out, lower --jobs.")
-                idle.append(worker)
-                yield cell, outcome
-    finally:
-        for worker in (*idle, *(worker for _, worker in running.values())):
-            worker.shutdown(wait=not running, cancel_futures=True)
-
-
-def _worker() -> ProcessPoolExecutor:
-    # A forked process can't use CUDA.
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_worker)
-
-
-def _start_worker() -> None:
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    """A pool's process outlives a parent that is killed, and would hold the GPU and race the next run."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+                died = isinstance(future.exception(), WorkerError)
+                yield running.pop(future), _DIED if died else future.result()

@@ -12,6 +12,7 @@ from PIL import Image
 
 import capture_files as files
 from fpad_sdk import ImageError, Sensor
+from fpad_sdk._support.workers import WorkerError, Workers
 from fpad_sdk.capture.codecs import isolation, wsq
 from fpad_sdk.capture.read import read_capture
 
@@ -24,11 +25,11 @@ def digest(data=None):
 
 
 @pytest.fixture
-def child():
+def child(monkeypatch):
     """The one process that will take the next file."""
-    isolation._start_afresh()
+    monkeypatch.setattr(isolation, "_workers", Workers(bare=True))
     digest()
-    (one,) = isolation._pool.children
+    (one,) = isolation._workers.started
     return one.process
 
 
@@ -38,7 +39,7 @@ def run_host(tmp_path, program):
     (tmp_path / "host.py").write_text(
         "import os, sys\nfrom fpad_sdk.capture.codecs import isolation\nfrom fpad_sdk.capture.read import *\n"
         "read = lambda: read_capture('a.wsq', Sensor('a', 500)).digest()\n"
-        "pid = lambda: next(iter(isolation._pool.children)).process.pid\n" + program
+        "pid = lambda: next(iter(isolation._workers.started)).process.pid\n" + program
     )
     command = [sys.executable, "-W", "error::ResourceWarning", "host.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60, check=False)
@@ -48,7 +49,7 @@ def run_host(tmp_path, program):
 
 def test_the_child_is_reused(child):
     digest()
-    assert [one.process for one in isolation._pool.children] == [child]
+    assert [one.process for one in isolation._workers.started] == [child]
 
 
 def test_threads_get_their_own_pictures():
@@ -74,11 +75,15 @@ def test_a_hung_child_is_ended_and_replaced(child, monkeypatch):
     assert child.poll() is not None and digest() == expected
 
 
-def test_a_child_ends_a_hung_codec_by_itself(tmp_path):
-    (tmp_path / "_wsq.py").write_text("def decompress(data):\n    while True: pass")
-    request = isolation.child.REQUEST.pack(b"WSQ", 0, 0, 0.1)
-    command = [sys.executable, "-P", isolation.child.__file__, tmp_path, *sys.path]
-    assert subprocess.run(command, input=request, capture_output=True, timeout=60, check=False).returncode == 1
+def test_a_child_ends_a_hung_codec_by_itself(child, monkeypatch):
+    monkeypatch.setattr(child, "kill", lambda: None)
+    with pytest.raises(WorkerError, match="took over"):
+        isolation._workers.call(lambda: sum(range(10**15)), seconds=0.1)  # It holds the GIL, as a codec does.
+    assert child.returncode == 1
+
+
+def test_a_child_imports_neither_the_sdk_nor_numpy(child):
+    assert not {"fpad_sdk", "numpy"} & isolation._workers.call(lambda: set(__import__("sys").modules))
 
 
 def test_a_crash_is_an_image_error(real_data, capfd):
@@ -133,7 +138,7 @@ def test_without_the_package_the_error_says_what_to_install(monkeypatch):
 
 
 def test_without_an_interpreter_the_error_says_so(monkeypatch, tmp_path):
-    isolation._start_afresh()
+    monkeypatch.setattr(isolation, "_workers", Workers(bare=True))
     monkeypatch.setattr(sys, "executable", str(Path(tmp_path, "missing")))
     with pytest.raises(ImageError, match="child process, which can't start"):
         digest()

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import cv2
 import pytest
@@ -94,9 +95,8 @@ def test_worker_processes_give_the_same_rows(lenient, monkeypatch):
     monkeypatch.setattr(processes, "core_count", lambda: 2)
     monkeypatch.setattr(processes, "WORTHWHILE_SECONDS", 0)
     monkeypatch.setattr(processes, "SECONDS_PER_WORKER", 1e-9)
-    # This process leaves all but its first few files to the worker.
-    work_here = processes.Run._work_here
-    monkeypatch.setattr(processes.Run, "_work_here", lambda run: not run._enlisted and work_here(run))
+    # Each worker is ready before the next file is handed out.
+    monkeypatch.setattr(processes, "Thread", lambda target, args, daemon: Mock(start=lambda: target(*args)))
     call = *["print.png", "blank.png", "missing.png"] * 100, *lenient, "-f", "csv"
     assert fpad("score", *call, status=1).stdout == fpad("score", *call, "--workers", "1", status=1).stdout
 

@@ -10,7 +10,7 @@ from fpad_sdk.simulator import simulate
 
 KINDS = {"PNG": {}, "BMP": {}, "JPEG": {"quality": 100}, "JPEG2000": {}, "TIFF": {"compression": "tiff_lzw"}}
 
-assert sys.argv[1:] == [], "The decoder's child process ran the host's script."
+assert sys.argv[1:] == [], "A worker process ran the host's script."
 engine = PadEngine()
 assert engine.look_up("acme-x1").sensor.dpi == 500, "A vendor's reader is missing."
 for live in (True, False):

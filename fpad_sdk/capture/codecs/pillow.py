@@ -244,9 +244,9 @@ def _tiff_page(data: bytes, image: Any, page: int, bits: int | None) -> Grey:
         if sum((x1 - x0) * (y1 - y0) for _, (x0, y0, x1, y1), *_ in image.tile) < image.width * image.height:
             raise ValueError("some of its rows are missing")
         return from_pil(image, bits)
-    from fpad_sdk.capture.codecs.isolation import decode_apart
+    from fpad_sdk.capture.codecs.isolation import decode_in_worker
 
-    size, pixels = decode_apart("TIFF", data, image.width * image.height, page)
+    size, pixels = decode_in_worker("TIFF", data, image.width * image.height, page)
     if image.mode == "L":
         return to_grey(np.frombuffer(pixels, np.uint8).reshape(size[::-1]), bits)
     decoded = Image.frombytes(image.mode, size, bytes(pixels))

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from fpad_sdk.capture.codecs.isolation import decode_apart
+from fpad_sdk.capture.codecs.isolation import decode_in_worker
 from fpad_sdk.capture.codecs.stored import Stored
 from fpad_sdk.capture.image import Grey
 from fpad_sdk.errors import ImageError
@@ -29,7 +29,7 @@ def image_in(data: bytes) -> Stored:
             )
         if data.find(_END, frame) < 0:
             raise ValueError("its end marker is missing")
-        _, pixels = decode_apart("WSQ", data, width * height)
+        _, pixels = decode_in_worker("WSQ", data, width * height)
         return np.frombuffer(pixels, np.uint8).reshape(height, width)
 
     return Stored(width, height, decode)

@@ -13,7 +13,7 @@ for package in {module.partition(".")[0] for module in hiddenimports} - {"fpad_p
 hiddenimports += [
     "fpad_plugins.backends.onnx_runtime",
     *collect_submodules("fpad_plugins.extractors"),
-    "fpad_sdk.capture.codecs.child",
+    "fpad_sdk._support.worker_main",
 ]
 
 # The SDK names these for type checkers and for its other verbs. They would add gigabytes.
