@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 import fpad_sdk
 from fpad_sdk.cli import options
-from fpad_sdk.cli.output import say, say_table
+from fpad_sdk.cli.output import FAILED, say, say_table
 
 if TYPE_CHECKING:
     from fpad_sdk.evaluation.results import Evaluation
@@ -17,6 +17,12 @@ def evaluate(
     data: options.Data,
     model: options.Model = None,
     sensors: options.Sensors = None,
+    max_apcer: Annotated[
+        str | None, Option(metavar="RATE", help="Your limit on each material's spoofs let in: 0.01 or 1%.")
+    ] = None,
+    max_bpcer: Annotated[
+        str | None, Option(metavar="RATE", help="Your limit on live captures turned away: 0.01 or 1%.")
+    ] = None,
     threshold: Annotated[
         float | None, Option(metavar="T", help="Measure at this threshold, in place of each reader's own.")
     ] = None,
@@ -40,12 +46,15 @@ def evaluate(
 ) -> None:
     """Measure a model's errors on the test split of DATA, and say whether it is fit for use.
 
-    Captures that the model trained on are refused.
+    Captures that the model trained on are refused. The exit status is 1 if the upper end of a 95% interval lies
+    above one of your limits.
     """
     evaluation = fpad_sdk.evaluate(
         data,
         model,
         sensors=sensors or (),
+        max_apcer=max_apcer,
+        max_bpcer=max_bpcer,
         threshold=threshold,
         attempts=attempts,
         matches=matches,
@@ -65,6 +74,8 @@ def evaluate(
     for sensor in evaluation.readers:
         _say_errors(evaluation, sensor)
     say(*(f"Note: {note}" for note in evaluation.notes), *(f"Wrote {path}" for path in (json, scores, report) if path))
+    if evaluation.within_limits is False:
+        raise Exit(FAILED)
 
 
 def _say_errors(evaluation: Evaluation, sensor: str) -> None:

@@ -9,15 +9,23 @@ from fpad_sdk._support.processes import Processes
 from fpad_sdk.datasets.load import Data, load_dataset
 from fpad_sdk.engine import PadEngine
 from fpad_sdk.errors import DatasetError, ModelError, SettingError
-from fpad_sdk.evaluation.evidence import at_threshold, measure, with_trials
+from fpad_sdk.evaluation.evidence import measure, with_trials
 from fpad_sdk.evaluation.held_out import checked_split, look_up_readers, refuse_seen, score_samples
-from fpad_sdk.evaluation.shown_rates import threshold_for_apcer, threshold_for_bpcer
+from fpad_sdk.evaluation.intervals import as_rate
+from fpad_sdk.evaluation.threshold_choice import threshold_for_apcer, threshold_for_bpcer
 from fpad_sdk.evaluation.trials import LOWEST_THRESHOLD, Trial, by_reader
 from fpad_sdk.model.file import ModelPath, check_writable, holds_model, load_model, update_model
-from fpad_sdk.model.measurement import Measurement
+from fpad_sdk.model.measurement import Measurement, Rate
 from fpad_sdk.model.merge import overlay, put_readers
 from fpad_sdk.model.schema import Model, SensorProfile
-from fpad_sdk.model.validation import MIN_FINGERS, MIN_OF_CLASS, excess_errors, is_validated, missing_evidence
+from fpad_sdk.model.validation import (
+    MIN_FINGERS,
+    MIN_OF_CLASS,
+    excess_errors,
+    is_validated,
+    missing_evidence,
+    working_materials,
+)
 from fpad_sdk.registry import Registry
 
 
@@ -69,7 +77,10 @@ def calibrate(
     Raises:
         DatasetError: The captures can't show the rate, or the threshold for it is unsafe. Nothing is written.
     """
-    rate = _the_rate(bpcer, apcer)
+    given = [rate for rate in (bpcer, apcer) if rate is not None]
+    if len(given) != 1:
+        raise SettingError("Give either --bpcer or --apcer: a threshold can fix only one of them.")
+    rate = as_rate(given[0], below=0.5)  # From a half upwards, it is far more likely a percentage without its sign.
     if output is not None:
         check_writable(output)
     elif not dry_run:
@@ -108,20 +119,6 @@ def calibrate(
     return update_model(output, lambda current: put_readers(current, source, changed, output))
 
 
-def _the_rate(bpcer: float | str | None, apcer: float | str | None) -> float:
-    given = [str(rate).strip() for rate in (bpcer, apcer) if rate is not None]
-    if len(given) != 1:
-        raise SettingError("Give either --bpcer or --apcer: a threshold can fix only one of them.")
-    try:
-        rate = float(given[0].removesuffix("%")) / (100 if given[0].endswith("%") else 1)
-    except ValueError:
-        rate = math.nan
-    # From a half upwards, it is far more likely a percentage without its sign.
-    if not 0 < rate < 0.5:
-        raise SettingError(f"A rate lies above 0 and below 50%, and is written like 0.01 or 1%, not '{given[0]}'.")
-    return rate
-
-
 def _as_deployed(profile: SensorProfile, present: Model | None) -> SensorProfile:
     """The output's own calibration of this reader, if it has one: that is the threshold which is about to move."""
     held = present and present.reader(profile.sensor.id)
@@ -144,12 +141,15 @@ def _change(profile: SensorProfile, trials: Sequence[Trial], rate: float, for_bp
     if profile.sensor.simulated:
         method += " (simulated captures)"
     decided = [trial.decided_at(threshold) for trial in trials]
-    earlier = profile.measured and at_threshold(profile.measured, profile.threshold, threshold)
-    fresh, measured = measure(decided, method), with_trials(earlier, decided, method, counted=profile.calibrated_on)
+    fresh, earlier = measure(decided, method), profile.measured
+    moved = profile.threshold, threshold
+    measured = with_trials(earlier, decided, method, moved=moved, counted=profile.calibrated_on)
+    # An earlier BPCER that could not be counted again at a higher threshold is too low to validate a reader.
+    stale = threshold > profile.threshold and not (earlier and earlier.scores) and not _enough(fresh.bpcer)
     after = evolve(
         profile,
         threshold=threshold,
-        validated=(profile.validated or is_validated(measured)) and not _excess(fresh, measured),
+        validated=(profile.validated or (is_validated(measured) and not stale)) and not _excess(fresh, measured),
         measured=measured,
         # The earlier captures still shape the stored errors.
         calibrated_on=tuple(sorted({*profile.calibrated_on, *(trial.sample.digest for trial in trials)})),
@@ -167,13 +167,17 @@ def _floor_of_earlier_spoofs(profile: SensorProfile, rate: float) -> float:
     return min(profile.threshold, math.nextafter(max(highest, default=0.0), 1.0))
 
 
+def _enough(rate: Rate | None) -> bool:
+    """A stray capture of one class says nothing about that class's rate."""
+    return bool(rate and rate.total >= MIN_OF_CLASS)
+
+
 def _excess(fresh: Measurement, stored: Measurement | None) -> list[str]:
     """The errors past the limits, on the new captures alone or else with the earlier ones."""
     for measured, where in ((fresh, "on these captures"), (stored, "with the reader's earlier evidence")):
         if measured is None:
             continue
-        # A stray capture of one class says nothing about that class's rate.
-        live, spoofs = (bool(rate and rate.total >= MIN_OF_CLASS) for rate in (measured.bpcer, measured.apcer))
+        live, spoofs = _enough(measured.bpcer), _enough(measured.apcer)
         measured = evolve(
             measured, bpcer=measured.bpcer if live else None, ace=measured.ace if live and spoofs else None
         )
@@ -191,7 +195,16 @@ def _refuse_if_unsafe(change: ThresholdChange) -> None:
             f"{move}, and {missing[0]}, so nothing was written. A threshold goes down only on evidence from spoofs: "
             f"add {MIN_OF_CLASS} or more, from {MIN_FINGERS} or more fingers, or ask for a rate that raises it."
         )
-    if (lower or before.validated) and (excess := _excess(fresh, after.measured)):
+    excess = (
+        _excess(fresh, after.measured)
+        or [
+            f"most spoofs of '{name}' would get in"
+            for was, now in ((change.errors_before, fresh), (before.measured, after.measured))
+            for name in (working_materials(now) if lower and was and now else ())
+            if was and name not in working_materials(was)
+        ][:1]
+    )
+    if (lower or before.validated) and excess:
         spoofs = f" It would let in {fresh.apcer.errors} of these {fresh.apcer.total} spoofs." if fresh.apcer else ""
         raise DatasetError(
             f"{move}, where {'; '.join(excess)}.{spoofs} Nothing was written. Ask for a higher rate, or check the "

@@ -6,11 +6,9 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import ArrayLike, NDArray
 
-from fpad_sdk.errors import DatasetError
+from fpad_sdk.errors import DatasetError, SettingError
 
 Floats = NDArray[np.float64]
-# Three errors in thirty must count as 10%, however the division rounds.
-_SLACK = 1e-12
 
 
 @frozen(eq=False)
@@ -28,15 +26,15 @@ class Curve:
 
     def at_bpcer(self, rate: float) -> int:
         """The strictest threshold with a BPCER of at most `rate`; the most lenient, if none `reaches_bpcer`."""
-        return max(0, int(np.count_nonzero(self.bpcer <= rate + _SLACK)) - 1)
+        return max(0, int(np.count_nonzero(self.bpcer <= _ceiling(rate))) - 1)
 
     def reaches_bpcer(self, rate: float) -> bool:
         """False if the gates alone turn away more than `rate` of the live captures."""
-        return bool(self.bpcer[0] <= rate + _SLACK)
+        return bool(self.bpcer[0] <= _ceiling(rate))
 
     def at_apcer(self, rate: float) -> int:
         """The most lenient threshold at which no material's APCER is above `rate`."""
-        return int(np.count_nonzero(self.worst_apcer > rate + _SLACK))
+        return int(np.count_nonzero(self.worst_apcer > _ceiling(rate)))
 
     def at_equal_errors(self) -> int:
         """The threshold at which the pooled APCER and the BPCER are closest."""
@@ -57,16 +55,14 @@ class Ranking:
         distinct, self._ranks = np.unique(np.concatenate([live, attack]), return_inverse=True)
         self._thresholds = np.append(distinct, np.inf)
         self._usable = slice(int(gated and distinct[0] == 0), None)
-        kinds = np.unique(materials or [""] * len(attack), return_inverse=True)[1]
+        kinds = np.unique(
+            as_materials([""] * len(attack) if materials is None else materials, attack), return_inverse=True
+        )[1]
         self._live = np.arange(len(live))
         self._materials = [len(live) + np.flatnonzero(kinds == kind) for kind in range(kinds.max() + 1)]
 
     def curve(self, weights: Floats | None = None) -> Curve:
-        """The error rates at every threshold.
-
-        Args:
-            weights: One for each live score and then each attack score. They leave neither class empty.
-        """
+        """`weights` has one for each live score and then each attack score, and leaves neither class empty."""
         weights = np.ones(len(self._ranks)) if weights is None else weights
         live = self._below(self._live, weights)
         stopped, worst = np.zeros_like(live), np.zeros_like(live)
@@ -89,3 +85,19 @@ def as_scores(values: ArrayLike) -> Floats:
     if not scores.size or not np.isfinite(scores).all():
         raise DatasetError("An error rate needs at least one score of its class, and every score must be finite.")
     return scores
+
+
+def as_materials(materials: Sequence[str], attack: Floats) -> NDArray[np.str_]:
+    """An array of names. Raises `DatasetError` unless there is one for each attack score."""
+    names = np.array(materials, str)
+    if names.shape != attack.shape:
+        raise DatasetError(
+            f"`materials` needs a name for each of the {attack.size:,} attack scores, not {names.size:,}."
+        )
+    return names
+
+
+def _ceiling(rate: float) -> float:
+    if not 0 <= rate <= 1:
+        raise SettingError(f"A rate is a fraction from 0 to 1, such as 0.01 for 1%, not {rate!r}.")
+    return rate + 1e-12  # Three errors in thirty must count as 10%, however the division rounds.

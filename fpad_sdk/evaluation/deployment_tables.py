@@ -16,7 +16,7 @@ def threshold_table(rows: Sequence[ThresholdRow], in_use: float) -> Table:
     """The errors at each threshold. A class without captures has no column."""
     several = any(row.apcer and row.apcer_pooled and row.apcer.total < row.apcer_pooled.total for row in rows)
     columns = {
-        "Spoofs let in": [_counted(row.apcer_pooled) for row in rows if row.apcer_pooled],
+        "Spoofs let in, pooled": [_counted(row.apcer_pooled) for row in rows if row.apcer_pooled],
         "Worst material": [_counted(row.apcer) for row in rows if several],
         "Live turned away": [_counted(row.rejected) for row in rows if row.rejected],
         "ACE": [percent(row.ace.value) for row in rows if row.ace],
@@ -27,14 +27,15 @@ def threshold_table(rows: Sequence[ThresholdRow], in_use: float) -> Table:
     return Table("By threshold", ("Threshold", *columns), list(zip(names, *columns.values(), strict=True)), caption)
 
 
-def transaction_table(transactions: Transactions, with_matcher: TransactionRates | None) -> Table:
-    """The rates for a transaction, for each way to retry."""
+def transaction_table(
+    transactions: Transactions, with_matcher: TransactionRates | None, materials: Sequence[str]
+) -> Table:
+    """The rates for a transaction, for each way to retry. A material with too few tries shows as not measured."""
     ways = {"Retry any failure": transactions.retry_any, "Retry no decision": transactions.retry_no_decision}
     if with_matcher:
         ways["With the matcher, retry any"] = with_matcher
-    materials = sorted(transactions.retry_any.apcer_by_material)
     rates = {
-        "Spoofs let in": [one.apcer_pooled for one in ways.values()],
+        "Spoofs let in, pooled": [one.apcer_pooled for one in ways.values()],
         **{f"Spoofs let in, {m}": [one.apcer_by_material.get(m) for one in ways.values()] for m in _several(materials)},
         "Live turned away": [one.rejected for one in ways.values()],
     }
@@ -45,7 +46,7 @@ def transaction_table(transactions: Transactions, with_matcher: TransactionRates
     return Table(f"Transactions of up to {transactions.attempts} tries", ("Transactions", *ways), rows, caption)
 
 
-def system_table(system: SystemErrors) -> Table:
+def system_table(system: SystemErrors, tested: Sequence[str]) -> Table:
     """The matcher's errors alone, behind PAD, and at the best pair of thresholds."""
     named = {"Without PAD": system.without_pad, "With PAD": system.with_pad, "Best pair": system.best}
     points = {name: one for name, one in named.items() if one}
@@ -53,16 +54,20 @@ def system_table(system: SystemErrors) -> Table:
     rows = [
         ("Match threshold", *(f"{one.match_threshold!r}".removesuffix(".0") for one in own)),
         ("PAD threshold", *("none" if one.pad_threshold is None else repr(one.pad_threshold) for one in own)),
-        ("IAPAR (spoofs accepted)", *(_counted(one.iapar) for one in own)),
+        ("IAPAR (spoofs accepted), worst material", *(_counted(one.iapar) for one in own)),
+        *([("IAPAR, pooled", *(_counted(one.iapar_pooled) for one in own))] if materials else ()),
         *((f"IAPAR, {name}", *(_counted(one.iapar_by_material[name]) for one in own)) for name in materials),
         ("FNMR (own finger refused)", *(_counted(one.fnmr) for one in own)),
         ("FMR (other finger accepted)", *(_counted(one.fmr) for one in own)),
-        ("RIAPAR (IAPAR + FNMR)", *(_with_interval(one.riapar) for one in own)),
+        ("RIAPAR (worst IAPAR + FNMR)", *(_with_interval(one.riapar) for one in own)),
     ]
+    unmatched = [name for name in tested if name not in system.with_pad.iapar_by_material]
     notes = {
         f"The match threshold is the lowest with an FMR of at most {TARGET_FMR:.1%} here; give yours with "
         "--match-threshold.": not system.threshold_given,
-        "No spoof was compared with the finger that it copies, so there is no IAPAR.": not system.with_pad.iapar,
+        f"No IAPAR covers {', '.join(unmatched) or 'spoofs'}: none was compared with the finger that it copies.": (
+            unmatched or not system.with_pad.iapar
+        ),
         "The best pair has the lowest RIAPAR on these very comparisons, so confirm it on others.": system.best,
     }
     return Table("With the matcher", ("Metric", *points), rows, " ".join(note for note, on in notes.items() if on))
@@ -80,7 +85,7 @@ def stress_table(rows: Sequence[StressRow]) -> Table:
 
     return Table(
         "Under stress",
-        ("Change", "Spoofs let in", "Live turned away", "Live called attacks"),
+        ("Change", "Spoofs let in, pooled", "Live turned away", "Live called attacks"),
         [(stress_name(row), *cells(row)) for row in rows],
         "A live capture that is turned away but not called an attack gets no decision, and is asked again.",
         [at for at, row in enumerate(rows) if row.spoofs_in > MAX_RATE * row.spoofs],

@@ -22,6 +22,7 @@ from fpad_sdk.errors import SettingError
 from fpad_sdk.evaluation.bob_scores import write_scores
 from fpad_sdk.evaluation.deployment_tables import stress_name
 from fpad_sdk.evaluation.held_out import checked_split, look_up_readers, refuse_seen, score_samples
+from fpad_sdk.evaluation.intervals import as_rate
 from fpad_sdk.evaluation.matches import Comparison, read_matches
 from fpad_sdk.evaluation.metrics import summarise
 from fpad_sdk.evaluation.report import write_report
@@ -30,10 +31,10 @@ from fpad_sdk.evaluation.stress import StressRow, stress_test
 from fpad_sdk.evaluation.system import check_comparisons, system_errors
 from fpad_sdk.evaluation.thresholds import errors_by_threshold
 from fpad_sdk.evaluation.transactions import check_attempts, transactions_of
-from fpad_sdk.evaluation.trials import LOWEST_THRESHOLD, Trial, by_reader
+from fpad_sdk.evaluation.trials import LOWEST_THRESHOLD, Trial, by_reader, distinct
 from fpad_sdk.evaluation.verdict import Verdict, verdict_of
 from fpad_sdk.model.file import ModelPath
-from fpad_sdk.model.validation import MAX_RATE, MIN_OF_MATERIAL
+from fpad_sdk.model.validation import MAX_RATE
 from fpad_sdk.registry import Registry
 from fpad_sdk.scoring.catalogue import Entry
 
@@ -43,6 +44,8 @@ def evaluate(
     model: ModelPath | None = None,
     *,
     sensors: Sequence[str] = (),
+    max_apcer: float | str | None = None,
+    max_bpcer: float | str | None = None,
     threshold: float | None = None,
     attempts: int | None = None,
     matches: str | os.PathLike[str] | None = None,
@@ -66,6 +69,9 @@ def evaluate(
             if it has no splits.
         model: A `.fpad` file. By default the starter model.
         sensors: The readers to pick from `data`, or the one reader of a plain folder.
+        max_apcer: The share of each material's spoofs that may get in, as 0.01 or "1%". The upper end of each
+            95% interval is held to it, and `Evaluation.within_limits` has the answer.
+        max_bpcer: The same for the live captures that are turned away, those with no decision included.
         threshold: Replaces each reader's own; above 0 and at most 1.
         attempts: Adds the rates for a transaction of up to this many tries with one finger.
         matches: A CSV of the host matcher's scores, with the columns `probe` and `score`, and `reference` or
@@ -88,12 +94,13 @@ def evaluate(
         SettingError: An argument makes no sense, or an output would replace a file of another kind.
 
     Example:
-        >>> evaluation = fpad_sdk.evaluate("manifest.csv", "site.fpad", attempts=3)  # doctest: +SKIP
-        >>> evaluation.verdicts["my-reader"].fit  # doctest: +SKIP
+        >>> evaluation = fpad_sdk.evaluate("manifest.csv", "site.fpad", max_apcer="5%")  # doctest: +SKIP
+        >>> evaluation.within_limits  # doctest: +SKIP
         True
     """
     if pictures and report is None:
         raise SettingError("Pictures go into the HTML report. Name one with --report, or leave --pictures out.")
+    max_apcer, max_bpcer = (None if rate is None else as_rate(rate) for rate in (max_apcer, max_bpcer))
     match_threshold = _match_threshold(match_threshold, matches is not None)
     attempts = None if attempts is None else whole_number("attempts", attempts)
     workers = workers if workers == "all" else whole_number("workers", workers)
@@ -119,13 +126,16 @@ def evaluate(
             gated = {t.sample: t.gated for t in score_samples(forced, undecided, progress, LOWEST_THRESHOLD, workers)}
         trials = [evolve(trial, gated=gated.get(trial.sample, trial.gated)) for trial in trials]
 
-    own = by_reader(trials)
+    own = by_reader(distinct(trials))
     thresholds = {key: entries[key].reader.threshold if threshold is None else float(threshold) for key in own}
     notes = [*_notes(entries, samples, allow_unvalidated), *match_notes]
     if stress:
         notes += [f"'{key}' gives no decisions, so it had no stress test." for key in own if key not in stressed]
     evaluation = Evaluation(
-        verdicts={key: _verdict(own[key], entries[key], thresholds[key], stressed.get(key, ())) for key in own},
+        verdicts={
+            key: _verdict(own[key], entries[key], thresholds[key], stressed.get(key, ()), max_apcer, max_bpcer)
+            for key in own
+        },
         readers={key: summarise(own[key], simulated=entries[key].sensor.simulated) for key in own},
         thresholds=thresholds,
         models={key: entries[key].file.digest for key in own},
@@ -133,7 +143,7 @@ def evaluate(
         by_threshold={key: errors_by_threshold(own[key], thresholds[key]) for key in own},
         transactions={key: transactions_of(own[key], attempts) for key in own} if attempts else {},
         system={
-            key: system_errors(rows, own[key], thresholds[key], match_threshold, attempts)
+            key: system_errors(rows, by_reader(trials)[key], thresholds[key], match_threshold, attempts)
             for key, rows in comparisons.items()
         },
         stress=stressed,
@@ -147,7 +157,7 @@ def evaluate(
     if report is not None:
         write_report(
             report,
-            trials,
+            distinct(trials),
             title="Evaluation",
             verdicts=list(evaluation.verdicts.values()),
             notes=[f"Model: {model or 'the starter model'}, run by {backend}.", *notes],
@@ -198,25 +208,36 @@ def _notes(entries: Mapping[str, Entry], samples: Sequence[Sample], forced: bool
         f"'{key}' is not validated for this model: {effect}." for key in present if not entries[key].reader.validated
     ]
     if copies := len(samples) - len({(sample.sensor, sample.digest) for sample in samples}):
-        notes.append(f"Copies of another capture: {copies:,}. Each is counted, so the intervals are too narrow.")
+        notes.append(f"Copies of another capture: {copies:,}. Each image counts once.")
     return notes
 
 
-def _verdict(trials: Sequence[Trial], entry: Entry, threshold: float, stressed: Sequence[StressRow]) -> Verdict:
+def _verdict(
+    trials: Sequence[Trial],
+    entry: Entry,
+    threshold: float,
+    stressed: Sequence[StressRow],
+    max_apcer: float | None,
+    max_bpcer: float | None,
+) -> Verdict:
     """The rule's verdict, with what the options of this run add to it."""
     profile = entry.reader
-    verdict = verdict_of(trials, entry.sensor, entry.file.digest, validated=profile.validated)
+    verdict = verdict_of(
+        trials, entry.sensor, entry.file.digest, validated=profile.validated, max_apcer=max_apcer, max_bpcer=max_bpcer
+    )
     if threshold != profile.threshold:
         aside = (
             f"This is at the threshold {threshold:g}, which the host must pass: the model's is {profile.threshold:.4g}."
         )
         verdict = evolve(verdict, grounds=f"{verdict.grounds} {aside}")
-    if telling := [row for row in stressed if row.spoofs >= MIN_OF_MATERIAL]:
+    if telling := [row for row in stressed if row.spoofs]:
         worst = max(telling, key=lambda row: row.spoofs_in / row.spoofs)
         share = worst.spoofs_in / worst.spoofs
-        found = f"up to {percent(share)} of spoofs got in ({stress_name(worst)})" if share else "no spoof got in"
+        found = (
+            f"up to {percent(share)} of spoofs (pooled) got in ({stress_name(worst)})" if share else "no spoof got in"
+        )
         verdict = evolve(verdict, grounds=f"{verdict.grounds} Under stress, {found}.")
-        if verdict.fit and share > MAX_RATE:
+        if verdict.fit and share > min(MAX_RATE, max_apcer or 1):
             verdict = evolve(
                 verdict,
                 headline=f"{verdict.headline}, but weak under stress",

@@ -1,17 +1,15 @@
 """A reader's stored evidence: made from trials, moved to another threshold, and joined with later trials."""
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
-
-from attrs import evolve
 
 from fpad_sdk.datasets.names import person_named
 from fpad_sdk.datasets.sample import Sample
 from fpad_sdk.datasets.splits import finger_of, group_of
-from fpad_sdk.evaluation.intervals import counted_rate, mean_of, rate_of
-from fpad_sdk.evaluation.trials import UNKNOWN_MATERIAL, Trial
+from fpad_sdk.evaluation.intervals import ClassRates, counted_rate
+from fpad_sdk.evaluation.trials import UNKNOWN_MATERIAL, Trial, class_rates, distinct
 from fpad_sdk.model.measurement import Measurement, Rate
 from fpad_sdk.model.validation import MAX_RATE, MIN_OF_CLASS, MIN_OF_MATERIAL
 from fpad_sdk.result import Reason
@@ -19,7 +17,7 @@ from fpad_sdk.result import Reason
 # The key of the live captures among the materials, as in `Trial.material`.
 LIVE = ""
 _FINGERS_OF_A_PERSON = 10
-_JOINED, _DROPPED = "; with earlier evidence from ", "; no longer counted: "
+_JOINED = "; with earlier evidence from "
 
 
 def shows_a_finger(trial: Trial) -> bool:
@@ -29,8 +27,7 @@ def shows_a_finger(trial: Trial) -> bool:
 
 def counted_trials(trials: Iterable[Trial]) -> list[Trial]:
     """The trials that are evidence: one of each image, and no attack that shows no usable finger."""
-    distinct = {trial.sample.digest or trial.sample: trial for trial in trials}
-    return [trial for trial in distinct.values() if trial.sample.live or shows_a_finger(trial)]
+    return [trial for trial in distinct(trials) if trial.sample.live or shows_a_finger(trial)]
 
 
 def count_fingers(samples: Iterable[Sample]) -> int:
@@ -49,23 +46,21 @@ def today() -> str:
 def measure(trials: Iterable[Trial], method: str) -> Measurement:
     """What a model file keeps of one reader's trials, dated today."""
     counted = counted_trials(trials)
-    classes = defaultdict(list)
-    for trial in sorted(counted, key=lambda trial: trial.material):
-        classes[trial.material].append(trial)
-    attacks = [trial for trial in counted if not trial.sample.live]
-    rates = {name: _rate(own) for name, own in classes.items()}
-    bpcer, apcer = rates.pop(LIVE, None), _rate(attacks) if attacks else None
+    rates = class_rates(counted)
     return Measurement(
         method=method,
-        ace=_ace(apcer, bpcer),
-        apcer=apcer,
-        bpcer=bpcer,
+        ace=rates.ace,
+        apcer=rates.pooled,
+        bpcer=rates.live,
         subjects=len({group_of(trial.sample) for trial in counted}),
-        materials=rates,
-        live_fingers=count_fingers(trial.sample for trial in classes.get(LIVE, ()) if shows_a_finger(trial)),
-        spoof_fingers=count_fingers(trial.sample for trial in attacks),
+        materials=rates.materials,
+        live_fingers=count_fingers(trial.sample for trial in counted if trial.sample.live and shows_a_finger(trial)),
+        spoof_fingers=count_fingers(trial.sample for trial in counted if not trial.sample.live),
         date=today(),
-        scores={name: tuple(sorted(trial.gated_score for trial in own)) for name, own in classes.items()},
+        scores={
+            name: tuple(sorted(trial.gated_score for trial in counted if trial.material == name))
+            for name in sorted({trial.material for trial in counted})
+        },
     )
 
 
@@ -74,19 +69,20 @@ def with_trials(
     trials: Sequence[Trial],
     method: str,
     *,
+    moved: tuple[float, float] | None = None,
     counted: Collection[str] = (),
     relearnt: Collection[str] = (),
     errors_alone: bool = False,
 ) -> Measurement:
-    """A reader's earlier evidence together with new trials.
+    """A reader's earlier evidence together with new trials, after a new gate or a change of threshold.
 
-    Spoofs add to the earlier ones, material by material. Enough new live captures replace the earlier ones, which
-    a new gate or another site makes obsolete. A large earlier count can hide a small bad one, so hold
-    `measure(trials, ...)` to `validation.excess_errors` as well.
+    Earlier captures are counted again from their stored scores, and the new ones add to them, class by class. Where
+    they can't be, the worse of the two figures stands, and `method` says why. A large earlier count can hide a small
+    bad one, so hold `measure(trials, ...)` to `validation.excess_errors` as well.
 
     Args:
-        earlier: The stored evidence. The reader must still stop each attack that it stopped then: after a change of
-            threshold, pass `at_threshold(...)` of it.
+        moved: The old threshold and the new one. Without them, the change is a new gate.
+        counted: The digests of captures that the earlier evidence may hold already.
         relearnt: The materials that the reader was just taught. The failing figure of one is replaced, given five
             new captures of it, unless it is that of the unnamed spoofs, which may be of any material.
         errors_alone: Whether the live trials were picked for being errors, so that they can't replace a figure.
@@ -94,83 +90,66 @@ def with_trials(
     fresh = measure(trials, method)
     if earlier is None:
         return fresh
-    kept, now = _rates(earlier), _rates(fresh)
-    for name, rate in now.items():
-        if name == LIVE:
-            obsolete = rate.total >= MIN_OF_CLASS and not errors_alone
-        else:
-            taught = name in relearnt and name != UNKNOWN_MATERIAL and rate.total >= MIN_OF_MATERIAL
-            obsolete = taught and name in kept and kept[name].value > MAX_RATE
-        if obsolete:
-            kept.pop(name, None)
-    if not kept:
-        return evolve(fresh, method=method + "".join(earlier.method.partition(_DROPPED)[1:]))
-    known = frozenset(counted)
-    added = measure([one for one in trials if one.material not in kept or one.sample.digest not in known], method)
-    new = _rates(added)
-    rates = {name: _pooled([part[name] for part in (kept, new) if name in part]) for name in sorted({*kept, *new})}
-    scores = {
-        name: tuple(sorted([*(earlier.scores.get(name, ()) if name in kept else ()), *added.scores.get(name, ())]))
-        for name in rates
-    }
-    bpcer = rates.pop(LIVE, None)
-    apcer = _pooled(list(rates.values()), [earlier.apcer, added.apcer]) if rates else None
+    now, known = _rates(fresh), frozenset(counted)
+    added = measure([trial for trial in trials if trial.sample.digest not in known], method)
+    rates, scores, remarks, kept = dict(now), dict(fresh.scores), [], set()
+    for name, rate in _rates(earlier).items():
+        live, new, stored = name == LIVE, now.get(name), earlier.scores.get(name, ())
+        taught = new and name in relearnt and name != UNKNOWN_MATERIAL and new.total >= MIN_OF_MATERIAL
+        if taught and rate.value > MAX_RATE:
+            continue
+        rate, obstacle = _recounted(rate, stored, live, moved)
+        if live and moved is None:
+            # The gate may stop a capture that a lower threshold would pass, so these errors stay errors.
+            stored = tuple(0.0 if at < rate.errors else score for at, score in enumerate(stored))
+        more = _rates(added).get(name)
+        joined = _pooled([rate, more]) if more else rate
+        if obstacle:
+            what = "live captures turned away" if live else f"spoofs of '{name}' let in"
+            remarks.append(
+                f"; the earlier {rate.errors} of {rate.total} {what} can't be counted again {obstacle}, "
+                "so the worse figure stands"
+            )
+            rival = new if live else new or fresh.apcer
+            if rival and rival.total >= MIN_OF_CLASS and not errors_alone:
+                if rival.value >= rate.value:
+                    continue
+                joined, more = rate, None
+            elif joined.value < rate.value:
+                joined, more = rate, None
+        kept.add(name)
+        rates[name], scores[name] = joined, tuple(sorted([*stored, *(added.scores[name] if more else ())]))
+
+    bpcer, materials = rates.pop(LIVE, None), dict(sorted(rates.items()))
+    apcer = _pooled(list(materials.values()), [earlier.apcer, fresh.apcer]) if materials else None
     origin = earlier.method.partition(_JOINED)[2] or earlier.method
     return Measurement(
-        method=f"{method}{_JOINED}{origin}",
-        ace=_ace(apcer, bpcer),
+        method=method + (_JOINED + origin if kept else "") + "".join(r for r in remarks if not kept or r not in origin),
+        ace=ClassRates(bpcer, apcer, materials).ace,
         apcer=apcer,
         bpcer=bpcer,
-        subjects=max(earlier.subjects, fresh.subjects),
-        materials=rates,
+        subjects=max(earlier.subjects if kept else 0, fresh.subjects),
+        materials=materials,
         live_fingers=_most(earlier.live_fingers, fresh.live_fingers) if LIVE in kept else fresh.live_fingers,
-        spoof_fingers=_most(earlier.spoof_fingers, fresh.spoof_fingers) if earlier.apcer else fresh.spoof_fingers,
+        spoof_fingers=_most(earlier.spoof_fingers, fresh.spoof_fingers) if kept - {LIVE} else fresh.spoof_fingers,
         date=fresh.date,
         scores=scores,
-        outdated=earlier.outdated,
+        outdated=earlier.outdated and bool(kept),
     )
 
 
-def at_threshold(measured: Measurement, old: float, new: float) -> Measurement:
-    """The stored evidence at another threshold, never better than the truth.
-
-    A capture whose score was not kept, as in a format 1 file, keeps its outcome where the move can only help its
-    class. Where the move may hurt, the class's figure is dropped; `method` records a dropped APCER. A failing
-    APCER stays, since it can only get worse.
-    """
+def _recounted(rate: Rate, scores: Sequence[float], live: bool, moved: tuple[float, float] | None) -> tuple[Rate, str]:
+    """A class's earlier errors as they are now. If the true count may be higher, also the reason why."""
+    if moved is None:
+        return rate, "after a new gate" if live else ""
+    old, new = moved
     if new == old:
-        return measured
-    rates, dropped = {}, []
-    for name, rate in _rates(measured).items():
-        scores, live = measured.scores.get(name, ()), name == LIVE
-        hurts, complete = live == (new > old), len(scores) == rate.total
-        below = bisect_left(scores, new)
-        # A gate may stop a capture that the score now passes. So no live one is credited, and every attack counts.
-        if complete and (hurts or not live):
-            errors = (max if hurts else min)(rate.errors, below if live else rate.total - below)
-            rates[name] = counted_rate(errors, rate.total, _effective(rate))
-        elif not hurts or (not live and rate.total >= MIN_OF_MATERIAL and rate.value > MAX_RATE):
-            rates[name] = rate
-        elif not live:
-            dropped.append(f"{rate.errors} of {rate.total} spoofs of '{name}' let in at the threshold {old:.4g}")
-    bpcer = rates.pop(LIVE, None)
-    apcer = _pooled(list(rates.values()), [measured.apcer]) if rates else None
-    return evolve(
-        measured,
-        method=measured.method + "".join(f"{_DROPPED}{text}" for text in dropped),
-        ace=_ace(apcer, bpcer),
-        apcer=apcer,
-        bpcer=bpcer,
-        materials=rates,
-    )
-
-
-def _rate(trials: Sequence[Trial]) -> Rate:
-    return rate_of([trial.is_error for trial in trials], [group_of(trial.sample) for trial in trials])
-
-
-def _ace(apcer: Rate | None, bpcer: Rate | None) -> Rate | None:
-    return mean_of(apcer, bpcer) if apcer and bpcer else None
+        return rate, ""
+    hurts, complete, below = live == (new > old), len(scores) == rate.total, bisect_left(scores, new)
+    found = below if live else len(scores) - below
+    errors = max(rate.errors, found) if hurts else min(rate.errors, found + rate.total - len(scores))
+    obstacle = "at another threshold without their scores" if hurts and not complete else ""
+    return rate if errors == rate.errors else counted_rate(errors, rate.total, _effective(rate)), obstacle
 
 
 def _rates(measured: Measurement) -> dict[str, Rate]:

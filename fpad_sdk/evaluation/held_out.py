@@ -86,4 +86,4 @@ def _trial(sensors: Mapping[str, Sensor], threshold: float | None, engine: PadEn
     if threshold == LOWEST_THRESHOLD:
         return Trial.of(sample, engine.score(capture, sample.sensor, threshold=threshold))
     result, lenient = results_at(engine, capture, sample.sensor, threshold, LOWEST_THRESHOLD)
-    return evolve(Trial.of(sample, result), gated=Trial.of(sample, lenient).gated)
+    return evolve(Trial.of(sample, result), gated=Trial.of(sample, lenient).gated, failed=lenient.failed)

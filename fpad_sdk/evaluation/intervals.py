@@ -1,18 +1,46 @@
 """95% intervals for error rates, when the captures of one subject are not independent."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
+from attrs import frozen
 from numpy.typing import ArrayLike
 from scipy import special
 
 from fpad_sdk.errors import SettingError
-from fpad_sdk.model.measurement import Rate
+from fpad_sdk.model.measurement import Rate, worst_of
 
 _TAIL = 0.025
 # Errors gather in a few people, and a sample that misses them shows no sign of it. So the correlation between the
 # errors of one person's captures is taken as at least this, whatever the sample shows.
 MIN_CORRELATION = 0.2
+
+
+@frozen
+class ClassRates:
+    """The errors of the live captures, of all attacks pooled, and of each material. None where there are none."""
+
+    live: Rate | None
+    pooled: Rate | None
+    materials: dict[str, Rate]
+
+    @classmethod
+    def of(cls, errors: ArrayLike, groups: ArrayLike, materials: Sequence[str]) -> ClassRates:
+        """From each capture's error, subject and material, which is empty for a live one."""
+        wrong, subjects, names = np.asarray(errors), np.asarray(groups), np.array(materials, str)
+        rates = {name: rate_of(wrong[names == name], subjects[names == name]) for name in sorted(set(materials))}
+        live = rates.pop("", None)
+        return cls(live, rate_of(wrong[names != ""], subjects[names != ""]) if rates else None, rates)
+
+    @property
+    def worst(self) -> Rate | None:
+        """ISO/IEC 30107-3 judges by the material that does best against the system."""
+        return self.materials.get(worst_of(self.materials) or "")
+
+    @property
+    def ace(self) -> Rate | None:
+        return mean_of(self.pooled, self.live) if self.pooled and self.live else None
 
 
 def rate_of(errors: ArrayLike, groups: ArrayLike) -> Rate:
@@ -74,6 +102,18 @@ def complement(rate: Rate) -> Rate:
 def upper_bound(errors: float, total: float) -> float:
     """The highest rate that `errors` in `total` independent captures leave possible (95%, one-sided)."""
     return float(special.betaincinv(errors + 1, total - errors, 0.95)) if errors < total else 1.0
+
+
+def as_rate(given: float | str, below: float = 1.0) -> float:
+    """A rate that a user wrote as 0.01 or "1%"."""
+    text = str(given).strip()
+    try:
+        rate = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        rate = math.nan
+    if not 0 < rate < below:
+        raise SettingError(f"A rate lies above 0 and below {below:.0%}, and is written like 0.01 or 1%, not '{text}'.")
+    return rate
 
 
 def captures_needed(rate: float) -> int:

@@ -1,22 +1,24 @@
 """The metrics of ISO/IEC 30107-3, of LivDet and of the papers.
 
 Scores are higher for more live, and one at or above the threshold is bona fide. Rates are fractions in 0..1.
+`live` and `attack` are the scores of each class, and `materials` has a name for each attack score.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from attrs import asdict, field, frozen
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from fpad_sdk.datasets.splits import Unit, group_of, unit_of
-from fpad_sdk.errors import DatasetError
-from fpad_sdk.evaluation.curve import Curve, Ranking, as_scores
+from fpad_sdk.errors import DatasetError, SettingError
+from fpad_sdk.evaluation.curve import Curve, Ranking, as_materials, as_scores
 from fpad_sdk.evaluation.intervals import complement, mean_of, rate_of, widened
-from fpad_sdk.evaluation.trials import Trial
-from fpad_sdk.model.measurement import Rate
+from fpad_sdk.evaluation.trials import Trial, class_rates
+from fpad_sdk.model.measurement import Rate, worst_of
 from fpad_sdk.result import Decision
 
 FDR = 0.002
@@ -25,104 +27,59 @@ _CURVE_DRAWS = 200
 
 
 def apcer(attack: ArrayLike, threshold: float = 0.5) -> float:
-    """The share of these attack scores that pass.
-
-    Args:
-        attack: The attack scores.
-        threshold: A score at or above it is bona fide.
-    """
-    return float(np.mean(as_scores(attack) >= threshold))
+    """The share of these attack scores that pass, pooled over their materials."""
+    return float(np.mean(_passes(attack, threshold)))
 
 
 def apcer_by_material(attack: ArrayLike, materials: Sequence[str], threshold: float = 0.5) -> dict[str, float]:
-    """The APCER of each material. The standard's overall APCER is the highest of these.
-
-    Args:
-        attack: The attack scores.
-        materials: One for each attack score.
-        threshold: A score at or above it is bona fide.
-    """
-    scores, names = as_scores(attack), np.array(materials)
-    return {material: apcer(scores[names == material], threshold) for material in sorted(set(materials))}
+    """The APCER of each material. The standard's overall APCER is the highest of these."""
+    scores = as_scores(attack)
+    names = as_materials(materials, scores)
+    return {material: apcer(scores[names == material], threshold) for material in sorted(set(names.tolist()))}
 
 
 def bpcer(live: ArrayLike, threshold: float = 0.5) -> float:
-    """The share of these bona fide scores that are called attacks.
-
-    Args:
-        live: The bona fide scores.
-        threshold: A score at or above it is bona fide.
-    """
-    return float(np.mean(as_scores(live) < threshold))
+    """The share of these bona fide scores that are called attacks."""
+    return float(np.mean(~_passes(live, threshold)))
 
 
 def ace(live: ArrayLike, attack: ArrayLike, threshold: float = 0.5) -> float:
-    """LivDet's average classification error: the mean of the pooled APCER and the BPCER.
-
-    Args:
-        live: The bona fide scores.
-        attack: The attack scores.
-        threshold: A score at or above it is bona fide.
-    """
+    """LivDet's average classification error: the mean of the pooled APCER and the BPCER."""
     return (apcer(attack, threshold) + bpcer(live, threshold)) / 2
 
 
 def accuracy(live: ArrayLike, attack: ArrayLike, threshold: float = 0.5) -> float:
-    """The share of all scores that fall on the right side of the threshold.
-
-    Args:
-        live: The bona fide scores.
-        attack: The attack scores.
-        threshold: A score at or above it is bona fide.
-    """
-    return float(np.mean(np.concatenate([as_scores(live) >= threshold, as_scores(attack) < threshold])))
+    """The share of all scores that fall on the right side of the threshold."""
+    return float(np.mean(np.concatenate([_passes(live, threshold), ~_passes(attack, threshold)])))
 
 
 def det_curve(live: ArrayLike, attack: ArrayLike, materials: Sequence[str] | None = None) -> Curve:
-    """The error rates at every threshold.
-
-    Args:
-        live: The bona fide scores.
-        attack: The attack scores.
-        materials: One for each attack score.
-    """
+    """The error rates at every threshold."""
     return Ranking(live, attack, materials).curve()
 
 
 def d_eer(live: ArrayLike, attack: ArrayLike) -> float:
-    """The mean of the pooled APCER and the BPCER, at the threshold where they are closest.
-
-    Args:
-        live: The bona fide scores.
-        attack: The attack scores.
-    """
+    """The mean of the pooled APCER and the BPCER, at the threshold where they are closest."""
     curve = det_curve(live, attack)
     return curve.mean_error(curve.at_equal_errors())
 
 
 def tdr_at_fdr(live: ArrayLike, attack: ArrayLike, fdr: float = FDR) -> float:
-    """The share of attacks stopped by the strictest threshold whose BPCER is at most `fdr`.
-
-    Args:
-        live: The bona fide scores.
-        attack: The attack scores.
-        fdr: The highest BPCER allowed.
-    """
+    """The share of attacks, pooled, stopped by the strictest threshold whose BPCER is at most `fdr`."""
     curve = det_curve(live, attack)
     return 1 - float(curve.apcer[curve.at_bpcer(fdr)])
 
 
 def bpcer_at_apcer(live: ArrayLike, attack: ArrayLike, rate: float, materials: Sequence[str] | None = None) -> float:
-    """The BPCER of the most lenient threshold at which no material's APCER is above `rate`.
-
-    Args:
-        live: The bona fide scores.
-        attack: The attack scores.
-        rate: The highest APCER allowed.
-        materials: One for each attack score.
-    """
+    """The BPCER of the most lenient threshold at which no material's APCER is above `rate`."""
     curve = det_curve(live, attack, materials)
     return float(curve.bpcer[curve.at_apcer(rate)])
+
+
+def _passes(scores: ArrayLike, threshold: float) -> NDArray[np.bool_]:
+    if math.isnan(threshold):
+        raise SettingError("The threshold is NaN, which no score can be compared with.")
+    return as_scores(scores) >= threshold
 
 
 @frozen(kw_only=True)
@@ -176,54 +133,32 @@ def summarise(trials: Sequence[Trial], *, simulated: bool = False) -> Summary:
     """
     if not trials:
         raise DatasetError("There are no captures to compute metrics from.")
-    names, groups = np.unique([group_of(trial.sample) for trial in trials], return_inverse=True)
-    live = np.array([trial.sample.live for trial in trials])
-    wrong = np.array([trial.is_error for trial in trials])
-    silent = np.array([trial.decision is Decision.NO_DECISION for trial in trials])
-    materials = np.array([trial.material for trial in trials])
-
-    def rate(errors: Any, among: Any) -> Rate | None:
-        return rate_of(errors[among], groups[among]) if among.any() else None
-
-    by_material, silent_by_material = (rates_by_material(one, groups, materials) for one in (wrong, silent))
-    worst = max(by_material, key=lambda name: (by_material[name].value, by_material[name].high), default=None)
-    pooled, rejected = rate(wrong, ~live), rate(wrong, live)
+    groups = [group_of(trial.sample) for trial in trials]
+    silent = [trial.decision is Decision.NO_DECISION for trial in trials]
+    errors, undecided = class_rates(trials), class_rates(trials, silent)
     return Summary(
-        live=int(live.sum()),
-        attacks=int((~live).sum()),
-        subjects=len(names),
+        live=sum(trial.sample.live for trial in trials),
+        attacks=sum(not trial.sample.live for trial in trials),
+        subjects=len(set(groups)),
         unit=unit_of([trial.sample for trial in trials]),
-        decided=int((~silent).sum()),
+        decided=silent.count(False),
         unscored=sum(trial.score is None for trial in trials),
         gated=sum(trial.gated and trial.score is not None for trial in trials),
         reasons=dict(sorted(Counter(trial.reason.value for trial in trials if trial.reason).items())),
-        ace=mean_of(pooled, rejected) if pooled and rejected else None,
-        accuracy=complement(rate_of(wrong, groups)),
-        apcer=by_material[worst] if worst else None,
-        apcer_pooled=pooled,
-        apcer_by_material=by_material,
-        worst_material=worst,
-        apnrr=rate(silent, ~live),
-        apnrr_by_material=silent_by_material,
-        bpcer=rate(wrong & ~silent, live),
-        bpnrr=rate(silent, live),
-        rejected=rejected,
+        ace=errors.ace,
+        accuracy=complement(rate_of([trial.is_error for trial in trials], groups)),
+        apcer=errors.worst,
+        apcer_pooled=errors.pooled,
+        apcer_by_material=errors.materials,
+        worst_material=worst_of(errors.materials),
+        apnrr=undecided.pooled,
+        apnrr_by_material=undecided.materials,
+        bpcer=class_rates(trials, [trial.decision is Decision.ATTACK for trial in trials]).live,
+        bpnrr=undecided.live,
+        rejected=errors.live,
         simulated=simulated,
         **_threshold_free(trials),
     )
-
-
-def rates_by_material(errors: ArrayLike, groups: ArrayLike, materials: ArrayLike) -> dict[str, Rate]:
-    """A rate for each material, in the order of their names.
-
-    Args:
-        errors: Whether each capture counts as an error.
-        groups: Each capture's subject.
-        materials: Each capture's material. Live captures have an empty one, and are left out.
-    """
-    errors, groups, materials = np.asarray(errors), np.asarray(groups), np.asarray(materials)
-    names = [str(name) for name in np.unique(materials) if name]
-    return {name: rate_of(errors[materials == name], groups[materials == name]) for name in names}
 
 
 def _threshold_free(trials: Sequence[Trial]) -> dict[str, Any]:

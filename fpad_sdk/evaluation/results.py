@@ -45,13 +45,21 @@ class Evaluation:
     notes: tuple[str, ...]
     trials: tuple[Trial, ...] = field(repr=False)
 
+    @property
+    def within_limits(self) -> bool | None:
+        """Whether every reader is shown to be within `max_apcer` and `max_bpcer`; None if neither was given."""
+        answers = {verdict.within_limits for verdict in self.verdicts.values()}
+        return None if None in answers else all(answers)
+
     def tables(self, sensor: str) -> list[Table]:
         """The tables that follow a reader's metrics, in a terminal and in the report."""
         tables = [deployment_tables.threshold_table(self.by_threshold[sensor], self.thresholds[sensor])]
+        materials = list(self.readers[sensor].apcer_by_material)
         if system := self.system.get(sensor):
-            tables.append(deployment_tables.system_table(system))
+            tables.append(deployment_tables.system_table(system, materials))
         if transactions := self.transactions.get(sensor):
-            tables.append(deployment_tables.transaction_table(transactions, system.transactions if system else None))
+            with_matcher = system.transactions if system else None
+            tables.append(deployment_tables.transaction_table(transactions, with_matcher, materials))
         if stress := self.stress.get(sensor):
             tables.append(deployment_tables.stress_table(stress))
         return tables
@@ -59,7 +67,12 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         """Plain values, as `--json` writes them. Rates are fractions, and what was not asked for is None."""
         readers = {key: self._reader(key) for key in self.readers}
-        return {"backend": self.backend, "readers": readers, "notes": list(self.notes)}
+        return {
+            "backend": self.backend,
+            "within_limits": self.within_limits,
+            "readers": readers,
+            "notes": list(self.notes),
+        }
 
     def _reader(self, key: str) -> dict[str, Any]:
         return {

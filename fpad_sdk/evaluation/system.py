@@ -6,6 +6,7 @@ bona fide.
 
 from collections.abc import Sequence
 from decimal import ROUND_FLOOR, Context
+from functools import reduce
 
 import numpy as np
 from attrs import frozen
@@ -14,9 +15,8 @@ from numpy.typing import NDArray
 from fpad_sdk.datasets.splits import group_of
 from fpad_sdk.errors import DatasetError
 from fpad_sdk.evaluation.curve import Floats
-from fpad_sdk.evaluation.intervals import mean_of, rate_of
+from fpad_sdk.evaluation.intervals import ClassRates, mean_of, rate_of
 from fpad_sdk.evaluation.matches import Comparison
-from fpad_sdk.evaluation.metrics import rates_by_material
 from fpad_sdk.evaluation.transactions import TransactionRates, Try, transaction_rates
 from fpad_sdk.evaluation.trials import Trial
 from fpad_sdk.model.measurement import Rate
@@ -33,7 +33,8 @@ class SystemRates:
     Attributes:
         match_threshold: The matcher's.
         pad_threshold: PAD's, or None without PAD.
-        iapar: Spoofs accepted as the finger that they copy, pooled.
+        iapar: Spoofs accepted as the finger that they copy, for the worst material.
+        iapar_pooled: The same for all materials together.
         iapar_by_material: The same for each material.
         fnmr: Live probes not accepted as their own finger. With PAD, those that it stops count too.
         fmr: Live probes accepted as another finger.
@@ -43,6 +44,7 @@ class SystemRates:
     match_threshold: float
     pad_threshold: float | None
     iapar: Rate | None
+    iapar_pooled: Rate | None
     iapar_by_material: dict[str, Rate]
     fnmr: Rate | None
     fmr: Rate | None
@@ -85,15 +87,17 @@ class _Comparisons:
     def rates(self, match_threshold: float, pad_threshold: float | None, passed: NDArray[np.bool_]) -> SystemRates:
         accepted = (self.match >= match_threshold) & passed
         wrong = accepted != self.genuine
-        iapar, fnmr, fmr = (
-            rate_of(wrong[own], self.groups[own]) if own.any() else None
-            for own in (self.attack, self.genuine, self.impostor)
+        attacks = ClassRates.of(wrong, self.groups, self.materials.tolist())
+        iapar = attacks.worst
+        fnmr, fmr = (
+            rate_of(wrong[own], self.groups[own]) if own.any() else None for own in (self.genuine, self.impostor)
         )
         return SystemRates(
             match_threshold=match_threshold,
             pad_threshold=pad_threshold,
             iapar=iapar,
-            iapar_by_material=rates_by_material(wrong, self.groups, self.materials),
+            iapar_pooled=attacks.pooled,
+            iapar_by_material=attacks.materials,
             fnmr=fnmr,
             fmr=fmr,
             riapar=_sum_of(iapar, fnmr) if iapar and fnmr else None,
@@ -170,11 +174,12 @@ def _best_pair(table: _Comparisons, floor: float, match_in_use: float, pad_in_us
         shares: Floats = counts[:0:-1, :0:-1].cumsum(0).cumsum(1)[::-1, ::-1] / kind.sum()
         return shares
 
-    iapar = accepted(table.attack)
+    pooled, materials = accepted(table.attack), np.unique(table.materials[table.attack])
+    iapar = reduce(np.maximum, (accepted(table.materials == name) for name in materials))
     riapar = iapar + 1 - accepted(table.genuine)
     row, column = min(
         np.argwhere(riapar <= riapar.min() + 1e-12),
-        key=lambda at: (iapar[*at], abs(pads[at[1]] - pad_in_use), abs(matches[at[0]] - match_in_use)),
+        key=lambda at: (iapar[*at], pooled[*at], abs(pads[at[1]] - pad_in_use), abs(matches[at[0]] - match_in_use)),
     )
     return (
         match_in_use if matches[row] == match_in_use else _shortest(table.match, matches[row]),

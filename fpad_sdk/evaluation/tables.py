@@ -42,8 +42,8 @@ def reader_table(summary: Summary, title: str = "") -> Table:
         **(at_threshold if summary.decided else {}),
         "APNRR (no decision)": summary.apnrr,
         "BPNRR (no decision)": summary.bpnrr,
-        "D-EER": summary.d_eer,
-        f"TDR at FDR {FDR:.1%}": summary.tdr,
+        "D-EER, pooled": summary.d_eer,
+        f"TDR at FDR {FDR:.1%}, pooled": summary.tdr,
         **{f"BPCER at APCER {point:.0%}": rate for point, rate in summary.bpcer_at_apcer.items()},
     }
     return Table(title, ("Metric", *_COLUMNS), [(name, *_cells(rate)) for name, rate in rates.items() if rate])

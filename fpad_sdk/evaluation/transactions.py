@@ -7,15 +7,12 @@ they could have come. Raising the rate of one try to a power would flatter the l
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
-import numpy as np
 from attrs import frozen
 
 from fpad_sdk.datasets.sample import Sample
-from fpad_sdk.datasets.splits import finger_of, group_of
+from fpad_sdk.datasets.splits import finger_of
 from fpad_sdk.errors import DatasetError
-from fpad_sdk.evaluation.intervals import rate_of
-from fpad_sdk.evaluation.metrics import rates_by_material
-from fpad_sdk.evaluation.trials import Trial
+from fpad_sdk.evaluation.trials import Trial, class_rates
 from fpad_sdk.model.measurement import Rate
 from fpad_sdk.result import Decision
 
@@ -95,11 +92,8 @@ def transaction_rates(tries: Iterable[Try], attempts: int) -> TransactionRates:
         trial, accepted, count = series[0].trial, _chance_accepted(series, attempts), len(series) // attempts
         trials += [trial] * count
         chances += [1 - accepted if trial.sample.live else accepted] * count
-    errors, groups = np.array(chances), np.array([group_of(trial.sample) for trial in trials])
-    live = np.array([trial.sample.live for trial in trials], bool)
-    pooled, rejected = (rate_of(errors[own], groups[own]) if own.any() else None for own in (~live, live))
-    by_material = rates_by_material(errors, groups, [trial.material for trial in trials])
-    return TransactionRates(apcer_pooled=pooled, apcer_by_material=by_material, rejected=rejected)
+    rates = class_rates(trials, chances)
+    return TransactionRates(apcer_pooled=rates.pooled, apcer_by_material=rates.materials, rejected=rates.live)
 
 
 def _series(sample: Sample) -> Hashable:

@@ -2,11 +2,14 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from attrs import evolve, field, frozen
+from numpy.typing import ArrayLike
 
 from fpad_sdk.datasets.sample import Sample
+from fpad_sdk.datasets.splits import group_of
+from fpad_sdk.evaluation.intervals import ClassRates
 from fpad_sdk.result import Decision, Reason, Result
 
 UNKNOWN_MATERIAL = "unknown"
@@ -26,6 +29,7 @@ class Trial:
         decision: The answer at the threshold in use.
         reason: Why there was no decision.
         gated: Whether a check other than the threshold stops this capture, so that no threshold lets it in.
+        failed: The gates that it failed.
     """
 
     sample: Sample
@@ -33,6 +37,7 @@ class Trial:
     decision: Decision
     reason: Reason | None = None
     gated: bool = field()
+    failed: tuple[str, ...] = ()
 
     @gated.default
     def _has_a_reason_of_its_own(self) -> bool:
@@ -45,7 +50,7 @@ class Trial:
         A score below the threshold hides whether a gate would have stopped the capture too. `gated` is exact for
         a result at `LOWEST_THRESHOLD`, and in the trials of `held_out.score_samples`.
         """
-        trial = cls(sample, result.score, result.decision, result.reason)
+        trial = cls(sample, result.score, result.decision, result.reason, failed=result.failed)
         overruled = result.decision is Decision.ATTACK and (result.score or 0.0) >= result.threshold
         return evolve(trial, gated=True) if overruled else trial
 
@@ -82,6 +87,17 @@ class Trial:
     def material(self) -> str:
         """Empty for bona fide alone."""
         return "" if self.sample.live else self.sample.material or UNKNOWN_MATERIAL
+
+
+def class_rates(trials: Sequence[Trial], errors: ArrayLike | None = None) -> ClassRates:
+    """How often each class is in error: by its decisions, unless `errors` says which trials are."""
+    errors = [trial.is_error for trial in trials] if errors is None else errors
+    return ClassRates.of(errors, [group_of(trial.sample) for trial in trials], [trial.material for trial in trials])
+
+
+def distinct(trials: Iterable[Trial]) -> list[Trial]:
+    """One trial of each image: a copy shows nothing more."""
+    return list({(trial.sample.sensor, trial.sample.digest or trial.sample): trial for trial in trials}.values())
 
 
 def by_reader(trials: Iterable[Trial]) -> dict[str, list[Trial]]:

@@ -1,5 +1,7 @@
 """The error rates that a model file stores for a reader."""
 
+from collections.abc import Mapping
+
 from attrs import field, frozen
 
 
@@ -56,6 +58,9 @@ class Measurement:
 
     @property
     def worst_material(self) -> str | None:
-        """The material with the highest APCER. Of several, the one with the least evidence."""
-        rates = self.materials
-        return max(rates, key=lambda name: (rates[name].value, rates[name].high), default=None)
+        return worst_of(self.materials)
+
+
+def worst_of(rates: Mapping[str, Rate]) -> str | None:
+    """The material with the highest rate. Of several, the one with the least evidence."""
+    return max(rates, key=lambda name: (rates[name].value, rates[name].high), default=None)

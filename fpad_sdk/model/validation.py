@@ -1,4 +1,7 @@
-"""The one rule for "validated". `train`, `onboard`, `update` and `calibrate` all hold a reader to it."""
+"""The one rule for "validated". `train`, `onboard`, `update` and `calibrate` all hold a reader to it.
+
+It is a floor for giving decisions at all, and no deployer's requirement.
+"""
 
 from fpad_sdk._support.text import percent
 from fpad_sdk.model.measurement import Measurement
@@ -13,20 +16,12 @@ MINIMUM = "25 captures (13 live and 12 spoofs)"
 
 
 def is_validated(measured: Measurement | None) -> bool:
-    """Whether this evidence lets a reader give decisions.
-
-    Args:
-        measured: The reader's stored errors, or None if it has none.
-    """
+    """Whether this evidence lets a reader give decisions."""
     return not objections(measured)
 
 
 def objections(measured: Measurement | None) -> list[str]:
-    """Each reason why this evidence does not validate a reader, as a clause such as "no spoofs tested it".
-
-    Args:
-        measured: The reader's stored errors, or None if it has none.
-    """
+    """Each reason why this evidence does not validate a reader, as a clause such as "no spoofs tested it"."""
     return [*excess_errors(measured), *missing_evidence(measured)] if measured else ["its errors were not measured"]
 
 
@@ -43,6 +38,11 @@ def excess_errors(measured: Measurement) -> list[str]:
         for name, rate, limit in limited
         if rate and round(rate.value, 9) > limit
     ]
+
+
+def working_materials(measured: Measurement) -> list[str]:
+    """The materials that mostly get in, however few their captures. A validated reader may have some."""
+    return [name for name, rate in measured.materials.items() if rate.value > 0.5]
 
 
 def missing_evidence(measured: Measurement, *, live: bool = True) -> list[str]:

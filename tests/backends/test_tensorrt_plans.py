@@ -104,7 +104,7 @@ def test_whatever_a_plan_depends_on_gives_it_another_path(builds, monkeypatch):
 
     rtx, pipeline = load_library("tensorrt-rtx"), starter()
     plain = Library("tensorrt", rtx.module)
-    turing, ampere, ada = Gpu("T", (7, 5), 40), Gpu("A", (8, 6), 84), Gpu("L", (8, 9), 58)
+    ampere, ada = Gpu("A", (8, 6), 84), Gpu("L", (8, 9), 58)
     spec = PlanSpec(rtx, pipeline, "fp16", None)
     changes = [
         {},
@@ -115,10 +115,23 @@ def test_whatever_a_plan_depends_on_gives_it_another_path(builds, monkeypatch):
     ]
     paths = [CachedPlan(evolve(spec, **change).key()).path for change in changes]
     assert CachedPlan(evolve(spec, gpu=ada).key()).path == paths[0], "A plan made without a GPU must be found on one."
-    with pytest.raises(BackendError, match="older than Ampere"):
-        evolve(spec, gpu=turing)
     monkeypatch.setattr(rtx.module, "__version__", "99.0")
     assert len({*paths, CachedPlan(spec.key()).path}) == len(changes) + 1
+
+
+def test_rtx_takes_the_gpus_that_it_builds_for_and_names_the_right_package_for_others(builds):
+    from fpad_plugins.backends.cuda_memory import Gpu
+
+    rtx = load_library("tensorrt-rtx")
+    spec = PlanSpec(rtx, starter(), "fp16", None)
+    targets = {divmod(int(name[2:]), 10) for name in rtx.module.ComputeCapability.__members__ if name[:2] == "SM"}
+    for capability in targets - {(7, 5)}:
+        assert evolve(spec, gpu=Gpu("G", capability, 1)).key() == spec.key()
+    for capability in (7, 5), (9, 0), (10, 0), (10, 3):
+        with pytest.raises(BackendError, match=r"install .*\[tensorrt\]"):
+            evolve(spec, gpu=Gpu("G", capability, 1))
+    with pytest.raises(BackendError, match="JetPack"):
+        evolve(spec, gpu=Gpu("Orin", (8, 7), 1))
 
 
 def test_a_plan_that_fails_to_load_is_built_again_once(builds, monkeypatch):

@@ -60,8 +60,8 @@ def test_the_outputs_own_threshold_is_the_one_that_must_not_go_down(captures, mo
     assert load_model(out).reader("mine") == strict
 
 
-def earlier_evidence(glue_scores):
-    scores = [(True, "", 0.99)] * 20 + [(False, "glue", score) for score in glue_scores]
+def earlier_evidence(glue_scores, live_scores=(0.99,) * 20):
+    scores = [(True, "", score) for score in live_scores] + [(False, "glue", score) for score in glue_scores]
     return measure(
         [
             Trial.at(Sample(path=Path(str(number)), sensor="mine", live=live, material=material), score)
@@ -82,6 +82,22 @@ def test_a_material_that_the_data_lacks_is_counted_again_at_a_lower_threshold(ca
     }
     path = model_file(measured=earlier_evidence([0.001] * 10 + [0.4] * 10))
     with pytest.raises(DatasetError, match=r"earlier evidence.*'glue' is 50.0%"):
+        calibrate(data, path, path, sensors=["mine"], bpcer=0.1)
+
+
+def test_earlier_live_captures_are_counted_again_at_the_new_threshold(captures, model_file):
+    data = captures("live", range(60, 90))
+    path = model_file(measured=earlier_evidence([0.001] * 20, [0.3] * 3 + [0.55] * 2 + [0.99] * 21))
+    for _ in range(2):
+        bpcer = calibrate(data, path, path, sensors=["mine"], bpcer=0.1).reader("mine").measured.bpcer
+        assert (bpcer.errors, bpcer.total) == (5, 56)
+
+
+def test_a_threshold_does_not_go_down_to_where_a_rare_material_gets_in(captures, model_file):
+    captures("spoof/glue", range(28))
+    captures("spoof/latex", range(40, 44))
+    data, path = captures("live", range(30, 80)), model_file()
+    with pytest.raises(DatasetError, match="most spoofs of 'latex' would get in"):
         calibrate(data, path, path, sensors=["mine"], bpcer=0.1)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import batch_work
+from command import fpad
 from fpad_sdk import BackendError, DatasetError, PadEngine, Sensor, SettingError, UnknownSensorError, evaluate, hookimpl
 from fpad_sdk._support import processes
 from fpad_sdk.capture.read import read_capture
@@ -115,7 +116,16 @@ def test_the_back_end_and_the_registry_are_the_callers(data, model_file):
 
 @pytest.mark.parametrize(
     "options",
-    [{"threshold": 0}, {"attempts": 0}, {"workers": 1.5}, {"match_threshold": 4}, {"pictures": True}],
+    [
+        {"threshold": 0},
+        {"attempts": 0},
+        {"workers": 1.5},
+        {"match_threshold": 4},
+        {"pictures": True},
+        {"max_apcer": "nan"},
+        {"max_bpcer": 5},
+        {"max_apcer": 0},
+    ],
     ids=str,
 )
 def test_a_senseless_option_is_refused(data, model_file, options):
@@ -134,6 +144,30 @@ def test_names_in_the_scores_stay_text(captures, model_file, tmp_path, monkeypat
     assert rows[1][:4] == ["'@ann", "'=cmd.bmp", "False", "'=1+1"]
     assert rows[2][3] == "unknown"  # An empty type would mean bona fide.
     assert evaluation.notes[0].startswith("Copies of another capture: 1.")
+    assert evaluation.readers["mine"].attacks == 1
+
+
+def test_the_command_fails_where_a_limit_is_not_shown(captures, model_file, tmp_path):
+    captures("live", range(70, 90))
+    data, out = captures("spoof/glue", range(20)), tmp_path / "m.json"
+    call = "evaluate", data, "--model", model_file(), "--workers", 1, "--json", out, "--max-apcer"
+    fpad(*call, "20%", "--max-bpcer", "0.2", "--sensor", "mine")
+    assert json.loads(out.read_text())["within_limits"] is True
+    text = fpad(*call, "10%", "--sensor", "mine", status=1).stdout
+    assert "'glue' is 0.0% and may be up to 16.8%, above your limit of 10%" in text
+    assert json.loads(out.read_text())["within_limits"] is False
+    # A reader without decisions lets no spoof in, and that shows nothing.
+    fpad(*call, "20%", "--sensor", "generic-500dpi", status=1)
+
+
+@pytest.mark.parametrize("validated", [True, False])
+@pytest.mark.parametrize(("levels", "differs"), [([60, 80, 90], True), ([60, 65, 90], False)])
+def test_live_captures_far_from_the_model_suggest_another_unit(captures, model_file, levels, differs, validated):
+    model = model_file(
+        gates=(Gate(role="distance", output="dark", pooling="mean-logit", floor=-2.2),), validated=validated
+    )
+    text = " ".join(evaluate(captures("live", levels), model, sensors=["mine"]).verdicts["mine"].lines())
+    assert ("the unit may differ" in text) == ("fpad onboard DATA --sensor mine-2" in text) == differs
 
 
 def test_a_reader_that_is_not_onboarded_gets_scores_and_no_decisions(data, model_file):

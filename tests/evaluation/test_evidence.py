@@ -6,7 +6,7 @@ from attrs import evolve
 
 from fpad_sdk import Decision
 from fpad_sdk.datasets.sample import Sample
-from fpad_sdk.evaluation.evidence import at_threshold, measure, with_trials
+from fpad_sdk.evaluation.evidence import measure, with_trials
 from fpad_sdk.evaluation.trials import Trial
 from fpad_sdk.model.file import load_model
 from fpad_sdk.model.validation import is_validated, objections
@@ -57,27 +57,60 @@ def test_earlier_evidence_counts_and_a_relearnt_material_is_measured_anew():
     new = trials("", 19, 1) + trials("glue", 5)
     assert not is_validated(measure(new, "")) and not is_validated(with_trials(earlier, new, "new"))
     joined = with_trials(earlier, new, "new", relearnt=["glue"])
-    assert is_validated(joined) and joined.method == "new; with earlier evidence from folds"
+    assert is_validated(joined) and joined.method.startswith("new; with earlier evidence from folds")
     assert [(rate.errors, rate.total) for rate in (joined.apcer, joined.bpcer)] == [(1, 55), (1, 20)]
     again = with_trials(joined, new, "new", counted=[trial.sample.digest for trial in new], relearnt=["glue"])
-    assert (again.apcer.total, again.method) == (55, joined.method)
+    assert (again.apcer.total, again.bpcer.total) == (55, 20)
 
 
 def test_evidence_follows_the_threshold_and_a_gated_spoof_stays_out():
     gated = [evolve(one, decision=Decision.ATTACK, gated=True) for one in trials("glue", 3, score=0.8)]
     measured = measure(trials("", 18, 2) + trials("glue", 15, 2) + gated, "")
-    moved = [at_threshold(measured, 0.5, threshold) for threshold in (0.05, 0.7, 0.95)]
-    assert [(one.apcer.errors, one.bpcer.errors) for one in moved] == [(17, 2), (0, 2), (0, 20)]
+    moved = [with_trials(measured, [], "new", moved=(0.5, threshold)) for threshold in (0.05, 0.7, 0.95)]
+    assert [(one.apcer.errors, one.bpcer.errors) for one in moved] == [(17, 0), (0, 2), (0, 20)]
 
 
 def test_the_evidence_of_a_format_1_file_is_kept_where_it_still_holds():
     earlier = load_model(Path(__file__).parents[1] / "golden/format-1.fpad").readers[0].measured
     joined = with_trials(earlier, trials("", 20) + trials("glue", 5), "new")
     assert (joined.apcer.total, set(joined.materials)) == (earlier.apcer.total + 5, {"glue", "unknown"})
-    assert at_threshold(earlier, 0.5, 0.6).apcer == earlier.apcer
-    lowered = with_trials(at_threshold(earlier, 0.5, 0.4), trials("", 20) + trials("glue", 12), "new")
-    assert lowered.apcer.total == 12
-    assert f"no longer counted: {earlier.apcer.errors} of {earlier.apcer.total} spoofs" in lowered.method
+    assert with_trials(earlier, [], "new", moved=(0.5, 0.6)).apcer == earlier.apcer
+    assert joined.outdated and not measure(trials("", 20), "new").outdated
+
+
+EARLIER = measure(trials("", 23, 3) + trials("glue", 18, 2), "folds")
+WITHOUT_SCORES = evolve(EARLIER, scores={}, materials={})
+
+
+@pytest.mark.parametrize(
+    ("earlier", "moved", "new", "bpcer", "why"),
+    [
+        (EARLIER, (0.5, 0.55), trials("", 20), (3, 46), ""),
+        (EARLIER, None, trials("", 20), (3, 26), "after a new gate"),
+        (EARLIER, None, trials("", 4), (3, 26), "after a new gate"),
+        (EARLIER, None, trials("", 0, 1), (4, 27), "after a new gate"),
+        (EARLIER, None, trials("", 15, 5), (5, 20), "after a new gate"),
+        (WITHOUT_SCORES, (0.5, 0.55), trials("", 20), (3, 26), "without their scores"),
+        (WITHOUT_SCORES, (0.5, 0.55), [], (3, 26), "without their scores"),
+        (WITHOUT_SCORES, (0.5, 0.55), trials("", 15, 5), (5, 20), "without their scores"),
+    ],
+)
+def test_an_easy_folder_does_not_erase_the_stored_bpcer(earlier, moved, new, bpcer, why):
+    joined = with_trials(earlier, new, "new", moved=moved)
+    assert (joined.bpcer.errors, joined.bpcer.total) == bpcer
+    assert why in joined.method and ("the worse figure stands" in joined.method) == bool(why)
+
+
+def test_a_lower_threshold_clears_no_error_that_a_later_gate_may_keep():
+    gated = with_trials(EARLIER, trials("", 20), "update")
+    assert with_trials(gated, [], "new", moved=(0.5, 0.3)).bpcer.errors == 3
+
+
+@pytest.mark.parametrize(("wrong", "apcer"), [(0, (2, 32)), (3, (3, 12))])
+def test_spoofs_without_scores_stand_at_a_lower_threshold_unless_the_new_ones_do_worse(wrong, apcer):
+    joined = with_trials(WITHOUT_SCORES, trials("gel", 12 - wrong, wrong), "new", moved=(0.5, 0.4))
+    assert (joined.apcer.errors, joined.apcer.total) == apcer
+    assert "the earlier 2 of 20 spoofs of 'unknown' let in can't be counted again" in joined.method
 
 
 @pytest.mark.parametrize("failing", ["gelatine", "unknown"])
@@ -90,4 +123,4 @@ def test_a_few_easy_spoofs_do_not_erase_the_failure_of_a_material_that_was_not_r
 
 def test_a_lower_threshold_keeps_a_failing_apcer_whose_scores_were_not_stored():
     measured = evolve(measure(trials("", 20) + trials("glue", 10, 10), "folds"), scores={}, materials={})
-    assert not is_validated(with_trials(at_threshold(measured, 0.5, 0.3), trials("", 20) + trials("gel", 12), "new"))
+    assert not is_validated(with_trials(measured, trials("", 20) + trials("gel", 12), "new", moved=(0.5, 0.3)))

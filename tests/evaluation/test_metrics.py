@@ -9,7 +9,7 @@ from pytest import approx
 from scipy.stats import binomtest
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, roc_curve
 
-from fpad_sdk import DatasetError, Decision, Reason
+from fpad_sdk import DatasetError, Decision, Reason, SettingError
 from fpad_sdk._support.text import percent
 from fpad_sdk.datasets.sample import Sample
 from fpad_sdk.evaluation import metrics
@@ -30,6 +30,31 @@ def worked_trials():
     return [Trial.at(sample(n, True), score) for n, score in enumerate(LIVE)] + [
         Trial.at(sample(n, False, MATERIALS[n]), score) for n, score in enumerate(ATTACK)
     ]
+
+
+@pytest.mark.parametrize("materials", [MATERIALS[:8], [*MATERIALS, "glue"], [], "ten chars!"])
+def test_each_attack_needs_its_material(materials):
+    for call in (
+        lambda: metrics.det_curve(LIVE, ATTACK, materials),
+        lambda: metrics.bpcer_at_apcer(LIVE, ATTACK, 0.1, materials),
+        lambda: metrics.apcer_by_material(ATTACK, materials),
+    ):
+        with pytest.raises(DatasetError, match="each of the 10 attack scores"):
+            call()
+    assert metrics.bpcer_at_apcer(LIVE, ATTACK, 0.1, np.array(MATERIALS)) == 0.5
+
+
+@pytest.mark.parametrize("rate", [np.nan, -0.1, 5, np.inf])
+@pytest.mark.parametrize("metric", [metrics.tdr_at_fdr, metrics.bpcer_at_apcer])
+def test_a_rate_that_is_no_fraction_is_refused(metric, rate):
+    with pytest.raises(SettingError, match="fraction"):
+        metric(LIVE, ATTACK, rate)
+
+
+def test_a_nan_threshold_gives_no_perfect_figure():
+    for metric, scores in ((metrics.apcer, [ATTACK]), (metrics.bpcer, [LIVE]), (metrics.accuracy, [LIVE, ATTACK])):
+        with pytest.raises(SettingError, match="NaN"):
+            metric(*scores, np.nan)
 
 
 def test_values_worked_out_on_paper():

@@ -14,11 +14,11 @@ from fpad_sdk.evaluation.trials import Trial
 
 
 def system(genuine, attacks, impostors, **options):
-    """Each comparison is a match score and a PAD score. A negative PAD score is that of a gated capture."""
+    """Each comparison is a match score, a PAD score (negative for a gated capture) and perhaps a material."""
     comparisons, trials = [], []
     for live, mated, pairs in ((True, True, genuine), (False, True, attacks), (True, False, impostors)):
-        for match, pad in pairs:
-            sample = Sample(path=Path(str(len(trials))), sensor="a", live=live, finger="1")
+        for match, pad, *material in pairs:
+            sample = Sample(path=Path(str(len(trials))), sensor="a", live=live, finger="1", material="".join(material))
             trials.append(Trial(sample, -pad, Decision.ATTACK, gated=True) if pad < 0 else Trial.at(sample, pad))
             comparisons.append(Comparison(sample, "enrolled" if mated else "other", mated, match))
     check_comparisons(comparisons, options.get("match_threshold"))
@@ -39,6 +39,13 @@ def test_rates_worked_out_on_paper():
     # Lowering the matcher's threshold to 39 would help, but its FMR is above the target already.
     assert (found.best.match_threshold, found.best.pad_threshold) == (80, 0.4)
     assert values(found.best) == approx([0, 3 / 5, 0, 3 / 5])
+
+
+def test_many_weak_spoofs_do_not_hide_one_material_that_works():
+    genuine, attacks = [(90, 0.9)] * 9 + [(90, 0.6)], [(90, 0.1, "glue")] * 98 + [(90, 0.7, "latex")] * 2
+    found = system(genuine, attacks, [(5, 0.9)], match_threshold=40)
+    assert (found.with_pad.iapar.value, found.with_pad.iapar_pooled.value, found.with_pad.riapar.value) == (1, 0.02, 1)
+    assert (found.best.riapar.value, found.best.iapar.value) == approx((0.1, 0))
 
 
 def test_the_default_match_threshold_is_the_lowest_with_the_target_fmr():

@@ -1,6 +1,4 @@
-"""Building a pipeline's plan, with one code path for TensorRT 10, 11 and TensorRT-RTX."""
-
-from __future__ import annotations
+"""Building a pipeline's plan, with one code path for TensorRT and TensorRT-RTX."""
 
 import hashlib
 import importlib
@@ -20,6 +18,9 @@ if TYPE_CHECKING:
 
 FLAVOURS = ("tensorrt", "tensorrt-rtx")
 _ON_JETSON = "On a Jetson, where pip can't install TensorRT, use JetPack's own, as docs/gpu.md describes."
+# The compute capabilities that TensorRT-RTX 1.7 builds for, less Turing's 7.5: there it has no FP32 matrix product.
+_RTX_CAPABILITIES = ((8, 0), (8, 6), (8, 9), (12, 0), (12, 1))
+_JETSON_CAPABILITIES = ((8, 7), (11, 0))
 _REVISION = 2  # Raise it when `PlanSpec.build` or `to_half` changes, so that cached plans are built again.
 
 
@@ -75,8 +76,6 @@ def _import(flavour: str) -> Library:
         importlib.import_module("cuda.bindings.runtime")
     except (ImportError, OSError) as error:
         raise BackendError(f"{flavour} can't be imported ({error}). Run: {extras.install_line(flavour)}") from error
-    if flavour == "tensorrt" and int(module.__version__.partition(".")[0]) < 10:
-        raise BackendError(f"TensorRT {module.__version__} is older than 10. Run: {extras.install_line(flavour)}")
     return Library(flavour, module)
 
 
@@ -90,11 +89,11 @@ class PlanSpec:
     gpu: Gpu | None
 
     def __attrs_post_init__(self) -> None:
-        # For Turing, TensorRT-RTX has no FP32 matrix product, which the heads need.
-        if self.library.is_rtx and self.gpu and self.gpu.capability < (8, 0):
+        if self.library.is_rtx and self.gpu and (capability := self.gpu.capability) not in _RTX_CAPABILITIES:
+            cure = _ON_JETSON if capability in _JETSON_CAPABILITIES else f"Run: {extras.install_line('tensorrt')}"
             raise BackendError(
-                f"TensorRT-RTX can't run this network on the {self.gpu.name}, which is older than Ampere. "
-                f"Use backend='torch', or run: {extras.install_line('tensorrt')}"
+                f"TensorRT-RTX can't run this network on the {self.gpu.name}, whose compute capability is "
+                f"{capability[0]}.{capability[1]}. Use backend='torch', or the package 'tensorrt'. {cure}"
             )
 
     @property
