@@ -42,8 +42,8 @@ def reader_table(summary: Summary, title: str = "") -> Table:
         **(at_threshold if summary.decided else {}),
         "APNRR (no decision)": summary.apnrr,
         "BPNRR (no decision)": summary.bpnrr,
-        "D-EER, pooled": summary.d_eer,
-        f"TDR at FDR {FDR:.1%}, pooled": summary.tdr,
+        "D-EER": summary.d_eer,
+        f"TDR at FDR {FDR:.1%}": summary.tdr,
         **{f"BPCER at APCER {point:.0%}": rate for point, rate in summary.bpcer_at_apcer.items()},
     }
     return Table(title, ("Metric", *_COLUMNS), [(name, *_cells(rate)) for name, rate in rates.items() if rate])
@@ -81,6 +81,9 @@ def caveats(summary: Summary) -> list[str]:
         "force decisions with --allow-unvalidated.": "sensor_not_validated" in summary.reasons,
         f"No decision: {reasons}. ACE counts such a live capture as an error, and such an attack as stopped.": (
             summary.decided and reasons
+        ),
+        "ACE, accuracy, D-EER and TDR pool the materials, so they can hide one that gets in.": (
+            len(summary.apcer_by_material) > 1
         ),
         f"D-EER, TDR and BPCER at APCER leave out the captures with no score ({summary.unscored:,}).": (
             summary.unscored and summary.d_eer
