@@ -2,9 +2,10 @@
 
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -34,3 +35,25 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def write_lock(path: Path) -> Iterator[None]:
+    """Keep other writers of this file waiting, whoever they are and however they name it, and leave no file behind."""
+    from filelock import FileLock  # Slow to import, and scoring never writes.
+
+    path = path.resolve()
+    lock = FileLock(path.with_name(f".{path.name}.lock"), mode=0o666)
+    try:
+        lock.acquire()
+    except PermissionError:  # Another user's lock has their umask for its first moment.
+        time.sleep(1)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        # Only the holder unlinks, and before it lets go. A waiter that then locks the unlinked inode sees that it has
+        # no link, and starts again. Windows refuses this, and there `release` removes the file.
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
+        lock.release()

@@ -15,7 +15,7 @@ import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, cast
 
 # Each worker has one core, so the libraries' own thread pools would only compete.
 _ONE_THREAD = dict.fromkeys(
@@ -55,7 +55,7 @@ class Worker:
 
             with suppress(PermissionError):  # The user's quota is used up, where `Popen(pipesize=)` would fail.
                 for pipe in (self.process.stdin, self.process.stdout):
-                    fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+                    fcntl.fcntl(cast(IO[bytes], pipe), fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
     def call[R](self, function: Callable[..., R], *arguments: object, seconds: float = 0) -> R:
         """Return or raise what the function does, in the host's working folder and within any time limit."""

@@ -12,7 +12,7 @@ from typing import Any
 
 import cattrs
 
-from fpad_sdk._support.atomic import write_atomically
+from fpad_sdk._support.atomic import write_atomically, write_lock
 from fpad_sdk._support.outputs import MODEL, check_outputs
 from fpad_sdk.capture.mask import MASK_REVISION
 from fpad_sdk.errors import ModelError, SettingError
@@ -175,13 +175,11 @@ def holds_model(path: ModelPath) -> bool:
 
 
 def _write(path: ModelPath, make: Callable[[], Model]) -> Model:
-    from filelock import FileLock  # Slow to import, and scoring never writes.
-
     check_writable(path)
     path = Path(path).resolve()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_name(f".{path.name}.lock")):
+        with write_lock(path):
             model = make()
             data = model_to_bytes(model)
             with write_atomically(path) as file:

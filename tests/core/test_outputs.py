@@ -1,11 +1,16 @@
 import errno
 import os
 import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from fpad_sdk import SettingError
 from fpad_sdk._support import outputs
+from fpad_sdk._support.atomic import write_lock
 from fpad_sdk._support.outputs import LIVDET_SCORES, MODEL, SCORES, check_outputs, open_output, write_output
 from fpad_sdk.model.file import STARTER
 
@@ -70,3 +75,48 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     write_output(tmp_path / "pipe", LIVDET_SCORES, "50\n")
     assert os.read(end, 10) == b"50\n"
     os.close(end)
+
+
+COUNTER = """
+import os, sys, filelock
+from pathlib import Path
+from fpad_sdk._support.atomic import write_lock
+
+path = Path(sys.argv[1])
+with write_lock(path):  # Imports all that it needs, which another user may be unable to read.
+    os.umask(0o077)
+if os.getuid() == 0:
+    os.setuid(int(sys.argv[2]))
+print(flush=True)
+input()
+for _ in range(300):
+    with write_lock(path):
+        path.write_text(str(int(path.read_text()) + 1))
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs users and links")
+def test_writers_take_turns_by_any_path_and_as_any_user_and_leave_no_lock():
+    with tempfile.TemporaryDirectory() as name:
+        count, link = Path(name, "count"), Path(name, "link")
+        count.write_text("0")
+        link.symlink_to(count)
+        for path in (count.parent, count):
+            path.chmod(0o777)
+        writers = []
+        for user, path in enumerate([count, link, "count"], 60_001):
+            command = [sys.executable, "-c", COUNTER, path, str(user)]
+            writers.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=name))
+            writers[-1].stdout.readline()
+        for writer in writers:
+            os.write(writer.stdin.fileno(), b"\n")
+        for writer in writers:
+            writer.communicate(timeout=60)
+        assert (count.read_text(), {*count.parent.iterdir()}) == ("900", {count, link})
+
+
+def test_a_failed_writer_leaves_no_lock_and_a_killed_ones_is_cleared(tmp_path):
+    (tmp_path / ".model.lock").touch()
+    with pytest.raises(KeyError), write_lock(tmp_path / "model"):
+        raise KeyError
+    assert not list(tmp_path.iterdir())

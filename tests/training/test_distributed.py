@@ -41,7 +41,7 @@ def test_two_processes_end_with_equal_weights_and_one_model_file(tmp_path):
     assert first["adversary"]["weight"].any(), "the adversary starts at zero, and must have learnt"
     for part in ("network", "adversary"):
         torch.testing.assert_close(first[part], second[part], rtol=0, atol=0)
-    assert [path.name for path in (tmp_path / "out").iterdir() if path.suffix != ".lock"] == ["model.fpad"]
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["model.fpad"]
     with PadEngine(tmp_path / "out" / "model.fpad") as engine:
         written = load_network(engine.model.pipeline(engine.model.base), engine.registry)
     # The distance gate's outputs are appended to the heads after the training.
