@@ -69,12 +69,13 @@ class Server:
 
 
 @contextmanager
-def served(folder, *options, token=None):
+def served(folder, *options, token=None, command=(*COMMAND, "serve"), variables=()):
     """Its log and its temporary files go into the folder. Without --uds it takes a free port."""
     (folder / "tmp").mkdir(exist_ok=True)
     environment = {key: value for key, value in os.environ.items() if key != "FPAD_TOKEN"}
     environment |= {"TMPDIR": str(folder / "tmp"), **({"FPAD_TOKEN": token} if token else {})}
-    command = [*COMMAND, "serve", *map(str, options), *([] if "--uds" in options else ["--port=0"])]
+    environment |= dict(variables)
+    command = [*command, *map(str, options), *([] if "--uds" in options else ["--port=0"])]
     with (folder / "server.log").open("w") as log:
         process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
     try:

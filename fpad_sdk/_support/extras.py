@@ -12,7 +12,7 @@ _EVAL = ("sklearn", "scipy", "matplotlib", "jinja2")
 EXTRAS = {
     "eval": _EVAL,
     "train": (*_EVAL, "torch", "timm", "onnx", "onnxscript", "safetensors", "accelerate"),
-    "serve": ("fastapi", "uvicorn", "httptools", "prometheus_client"),
+    "serve": ("fastapi", "uvicorn", "prometheus_client"),
     "embed": ("cffi",),
     "minutiae": ("nbis",),
     "tensorrt": ("tensorrt", "cuda", "onnx"),

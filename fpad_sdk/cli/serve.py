@@ -17,6 +17,9 @@ _MEGABYTE = 1_000_000
 
 def serve(
     model: options.Model = None,
+    shadow: Annotated[
+        Path | None, Option(metavar="MODEL", help="A candidate that also scores each capture, and changes no answer.")
+    ] = None,
     host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs a token in FPAD_TOKEN.")] = _HOST,
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = _PORT,
     uds: Annotated[Path | None, Option(metavar="PATH", help="Listen on this Unix socket instead.")] = None,
@@ -27,6 +30,9 @@ def serve(
     queue: Annotated[int, Option(min=1, metavar="N", help="Captures that a worker holds before it says 503.")] = 64,
     backend: options.Backend = "onnxruntime",
     allow_unvalidated: options.AllowUnvalidated = False,
+    allow_lost_readers: Annotated[
+        bool, Option("--allow-lost-readers", help="Take a new model even if a reader in use gets no decisions from it.")
+    ] = False,
 ) -> None:
     """Score captures over HTTP, for hosts in other processes.
 
@@ -38,12 +44,13 @@ def serve(
     if token is not None and not token.strip():  # Most likely a secret that failed to load.
         raise SettingError("FPAD_TOKEN is set but empty. Give it a long random string, or unset it.")
     extras.require("serve")
-    from fpad_sdk.hosts.service import serve as service
-    from fpad_sdk.hosts.service.settings import Settings
+    from fpad_sdk.hosts.service import supervisor
+    from fpad_sdk.hosts.service.settings import ServiceSettings
 
-    service.serve(
-        Settings(
+    supervisor.serve(
+        ServiceSettings(
             model=model,
+            shadow=shadow,
             host=host,
             port=port,
             uds=uds,
@@ -51,6 +58,7 @@ def serve(
             audit_log=audit_log,
             backend=backend,
             allow_unvalidated=allow_unvalidated,
+            allow_lost_readers=allow_lost_readers,
             max_body_bytes=max_body * _MEGABYTE,
             timeout=timeout,
             queue=queue,

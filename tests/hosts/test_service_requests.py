@@ -6,6 +6,7 @@ import http.client
 import io
 import json
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -19,6 +20,7 @@ from fpad_sdk.hosts.service import schema
 from served import SCORE, served, wait_for, wrk
 
 JSON = {"Content-Type": "application/json"}
+H2C = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABkAARAAAAAAAIAAAAA"}
 HEAD = f"POST {SCORE} HTTP/1.1\r\nHost: localhost\r\n".encode()
 
 
@@ -41,7 +43,7 @@ def encoded(*frames, kind="PNG"):
 
 
 def timeless(record):
-    return {**record, "time": None}
+    return {**record, "time": None, "request_id": None}
 
 
 def answer_on(client):
@@ -50,12 +52,29 @@ def answer_on(client):
     return response.status, json.load(response)
 
 
+def audited(folder):
+    return [json.loads(line) for line in (folder / "logs/audit.jsonl").read_text().splitlines()]
+
+
+def post(body, *headers):
+    return b"\r\n".join([HEAD + b"Content-Length: %d" % len(body), *headers, b"", body])
+
+
+def statuses_until_closed(client):
+    with client.makefile("rb") as file:
+        return [int(answer[:3]) for answer in file.read().split(b"HTTP/1.1 ")[1:]]
+
+
 def test_every_form_of_body_gives_the_engines_result(server, engine, live, spoof):
     for pixels in (live, spoof, np.full_like(live, 255)):
         png = encoded(pixels)
         text = base64.b64encode(png).decode()
         for body, headers in (
             (png, {"Content-Type": "image/png"}),
+            (png, H2C),
+            (iter([png]), H2C),
+            (png, {"Connection": "Upgrade", "Upgrade": "websocket"}),
+            (json.dumps({"image": base64.urlsafe_b64encode(png).decode().rstrip("=")}), JSON),
             (iter([png[:100], png[100:]]), None),
             (json.dumps({"image": text}), JSON),
             (json.dumps({"image": base64.encodebytes(png).decode()}), None),
@@ -82,6 +101,14 @@ def test_one_image_of_a_record_can_be_picked(server, engine, live, spoof):
         (SCORE, '{"image": "é"}'.encode(), JSON, 400, "Base64"),
         (SCORE, b'{"image": 7}', JSON, 400, "string"),
         (SCORE, b'{"image": "", "threshold": 0.1}', JSON, 400, "threshold"),
+        (SCORE, b"{}", JSON, 400, "exactly one"),
+        (SCORE, b'{"image": "", "frames": [""]}', JSON, 400, "exactly one"),
+        (SCORE, b'{"frames": []}', None, 400, "at least 1"),
+        (SCORE, b'{"frames": "AAAA"}', JSON, 400, "frames"),
+        (SCORE, b'{"frames": ["AAAA", "%"]}', JSON, 400, "Base64"),
+        (SCORE, json.dumps({"frames": [""] * 100_000}), JSON, 400, "at most"),
+        (f"{SCORE}?finger=0", b'{"frames": ["AAAA"]}', JSON, 400, "touch"),
+        (SCORE, b"0\r\n\r\n", {"Transfer-Encoding": "chunked", "Content-Length": "5"}, 400, "not both"),
         (SCORE, b"[" * 100_000, JSON, 400, "JSON"),
         (SCORE, b"\xff\xfe", JSON, 400, "JSON"),
         (SCORE, b"--x", {"Content-Type": "multipart/form-data; boundary=x"}, 415, "form"),
@@ -106,6 +133,7 @@ def test_a_bad_request_gets_its_cause(server, path, body, headers, status, cause
     got, answer = server.call(path, body, headers)
     assert (got, answer["is_live"]) == (status, False)
     assert cause in answer["error"]
+    assert answer.keys() == schema.Error.model_fields.keys()
 
 
 @pytest.mark.parametrize("host", ["localhost:1", "127.0.0.1", "[::1]:8000", "[::1]"])
@@ -126,6 +154,46 @@ def test_a_large_body_is_refused_before_it_is_read(server):
             client.sendall(HEAD + expect + b"Content-Length: 1000001\r\n\r\n")
             assert client.recv(12) == b"HTTP/1.1 413"
     assert server.call(SCORE, (bytes(100_000) for _ in range(30)))[0] == 413
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ([b"Connection: close"], 413),
+        ([], 413),
+        ([b"Connection: close", b"Origin: null"], 403),
+        ([b"Cookie: " + b"x" * 20_000], 431),
+        ([b"not a header"], 400),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_client_that_is_still_sending_gets_its_refusal(server, headers, status):
+    with server.socket() as client:
+        client.sendall(post(bytes(20_000_000), *headers))
+        assert statuses_until_closed(client) == [status]
+
+
+def test_a_client_that_half_closes_gets_its_answers(server, live):
+    whole, health = post(encoded(live)), b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    for request, statuses in [
+        (whole, [200]),
+        (whole.replace(b"HTTP/1.1", b"HTTP/1.0", 1), [200]),
+        (whole + health + whole, [200] * 3),
+        (health, [200]),
+        (post(bytes(900_000)), [422]),
+        (whole[:-1], [408]),
+        (b"", []),
+    ] * 5:
+        with server.socket() as client:
+            client.sendall(request)
+            client.shutdown(socket.SHUT_WR)
+            assert statuses_until_closed(client) == statuses
+
+
+def test_a_long_pipeline_is_closed_before_it_fills_the_memory(server):
+    with server.socket() as client:
+        client.sendall(post(b"x") * 200_000)
+        assert 0 < len(statuses_until_closed(client)) < 1000
 
 
 def test_a_header_without_end_is_cut_off(server):
@@ -174,14 +242,45 @@ def test_results_are_audited_and_counted_and_captures_are_kept_nowhere(server, f
     record = server.call(f"{SCORE}?device=door%0A1", png)[1]
     for body in (b'{"image": "%s' % text, b'{"image": ["%s"]}' % text, text[:-9]):
         assert text[200:240].decode() not in str(server.call(SCORE, body))
-    last = (folder / "logs/audit.jsonl").read_text().splitlines()[-1]
-    assert json.loads(last) == {**record, "device": "door\n1"}
+    assert audited(folder)[-4] == {**record, "device": "door\n1"}
     assert server.metric("fpad_decisions_total", sensor="virtual") == before + 1
     assert server.metric("fpad_model_info", sha256=record["model"]) == 1
     assert all(line.startswith(("#", "fpad_")) for line in server.call("/metrics")[1].splitlines())
     stored = b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
     assert png[200:240] not in stored
     assert text[200:240] not in stored
+
+
+def test_a_capture_that_gives_no_result_is_audited(server, folder, live):
+    before, path = len(audited(folder)), f"{SCORE}?device=door-2"
+    bad = [(encoded(live)[:500], None), (b'{"image": "%"}', JSON), (bytes(1_000_001), None)]
+    answers = [server.call(path, *request) for request in bad]
+    assert server.call("/v1/sensors/nobody/score", b"x")[0] == 404
+    assert server.call(path, b"x", {"Origin": "null"})[0] == 403
+    assert [status for status, _ in answers] == [422, 400, 413]
+    for (status, answer), record in zip(answers, audited(folder)[before:], strict=True):
+        expected = {**answer, "status": status, "sensor": "virtual", "device": "door-2", "decision": "no_decision"}
+        assert expected.items() <= record.items()
+
+
+def test_each_answer_has_its_own_id(server, live):
+    ids = set()
+    with closing(server.connect()) as connection:
+        for body in (encoded(live), encoded(live), b"x", None):
+            connection.request("POST" if body else "GET", SCORE, body, {"X-Request-ID": "chosen"})
+            response = connection.getresponse()
+            assert json.load(response)["request_id"] == response.getheader("X-Request-ID") != "chosen"
+            ids.add(response.getheader("X-Request-ID"))
+    assert len(ids) == 4
+
+
+def test_the_readers_are_listed(server, engine):
+    status, answer = server.call("/v1/sensors")
+    readers = {reader["id"]: reader for reader in answer["sensors"]}
+    assert (status, answer["model"]) == (200, engine.look_up("virtual").file.digest)
+    assert readers.keys() == engine.model.sensors.keys()
+    assert {"width": 312, "height": 372, "dpi": 569, "validated": True}.items() <= readers["biometrika-fx2000"].items()
+    assert readers["virtual"]["width"] is None
 
 
 def test_no_result_is_given_without_its_audit_record(server, folder, live):
@@ -199,7 +298,7 @@ def test_schemathesis_finds_no_fault(server, tmp_path):
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json", *options.split()]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 3" in done.stdout
+    assert "Tested: 4" in done.stdout
 
 
 @pytest.mark.skipif(not shutil.which("wrk"), reason="needs wrk")

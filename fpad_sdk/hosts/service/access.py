@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fpad_sdk.hosts.service.listener import is_loopback
 from fpad_sdk.hosts.service.refusal import Refusal
-from fpad_sdk.hosts.service.settings import Settings
+from fpad_sdk.hosts.service.settings import ServiceSettings
 
 _PORT = re.compile(r":\d*\Z")
 # An orchestrator's readiness probe carries no token.
@@ -18,7 +18,7 @@ _OPEN_PATH = "/healthz"
 class AccessControl:
     """ASGI middleware that turns away web pages, and callers without the token."""
 
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, settings: ServiceSettings) -> None:
         self._app, self._settings = app, settings
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,20 +1,24 @@
 """From a request to the capture's bytes, which stay in memory."""
 
-import base64
 import re
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
 from pydantic import ValidationError
 from starlette.requests import ClientDisconnect, Request
 
+from fpad_sdk.capture.text import from_base64
+from fpad_sdk.engine import PadEngine
+from fpad_sdk.errors import ImageError
 from fpad_sdk.hosts.service.refusal import Refusal, overloaded
 from fpad_sdk.hosts.service.schema import Envelope
 from fpad_sdk.hosts.service.settings import MAX_FULL_BODIES
+from fpad_sdk.result import Result
 
-_ENVELOPE = re.compile(rb'\s{0,64}\{\s{0,64}"image"\s{0,64}:')
-_DATA_URL = re.compile(r"\Adata:[^,]{0,100};base64,")
+type Question = Callable[[PadEngine], Result]
+
+_ENVELOPE = re.compile(rb'\s{0,64}\{\s{0,64}"(image|frames)"\s{0,64}:')
 _MAX_NAME = 40
 
 
@@ -53,23 +57,29 @@ class BodyReader:
             self._room += size
 
     def _check_size(self, size: int) -> None:
+        # FastAPI's `max_body_size` replaces the answer with plain text, which has no `is_live` and no cure.
         if size > self._max_bytes:
             limit = f"{self._max_bytes:,} bytes"
             raise Refusal(413, f"The body is past the limit of {limit}. Send a PNG, or raise the server's --max-body.")
 
 
-def capture_in(body: bytes, content_type: str) -> bytes:
-    """The body itself, or what its JSON envelope holds. The engine gets no text, which it would open as a path."""
-    if not (content_type.lower().startswith("application/json") or _ENVELOPE.match(body)):
-        return body
-    try:
-        text = _DATA_URL.sub("", Envelope.model_validate_json(body).image)
-    except ValidationError as error:
-        raise Refusal(400, f'A JSON body must be {{"image": BASE64}}. {describe(error.errors())}') from None
-    try:
-        return base64.b64decode(text.encode("ascii").translate(None, b" \t\r\n"), validate=True)
-    except ValueError:
-        raise Refusal(400, "`image` is not Base64. Use the standard alphabet, with padding.") from None
+def question_in(body: bytes, content_type: str, sensor: str, finger: int | None) -> Question:
+    """The call of an engine that a body asks for. The engine gets no text, which it would open as a path."""
+    if content_type.lower().startswith("application/json") or _ENVELOPE.match(body):
+        try:
+            envelope = Envelope.model_validate_json(body)
+            frames = list(map(from_base64, envelope.frames))
+            body = from_base64(envelope.image)
+        except ValidationError as error:
+            forms = '{"image": BASE64} or {"frames": [BASE64, ...]}'
+            raise Refusal(400, f"A JSON body must be {forms}. {describe(error.errors())}") from None
+        except ImageError as error:
+            raise Refusal(400, str(error)) from None
+        if frames and finger is not None:
+            raise Refusal(400, "`finger` picks an image of a record, and a touch is none. Leave it out.")
+        if frames:
+            return lambda engine: engine.score_touch(frames, sensor)
+    return lambda engine: engine.score(body, sensor, finger=finger)
 
 
 def describe(faults: Iterable[Mapping[str, Any]]) -> str:

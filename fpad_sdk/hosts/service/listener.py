@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from fpad_sdk.errors import SettingError
-from fpad_sdk.hosts.service.settings import Settings
+from fpad_sdk.hosts.service.settings import ServiceSettings
 
 _BACKLOG = 2048
 
@@ -22,7 +22,7 @@ def is_loopback(host: str) -> bool:
 
 
 @contextmanager
-def listen(settings: Settings) -> Iterator[socket.socket]:
+def listen(settings: ServiceSettings) -> Iterator[socket.socket]:
     """Bind the socket, and remove it afterwards."""
     if not (settings.uds or settings.token or is_loopback(settings.host)):
         raise SettingError(

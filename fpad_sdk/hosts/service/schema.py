@@ -1,9 +1,9 @@
 """The requests and answers, as /openapi.json describes them."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from fpad_sdk.hosts.audit import MAX_DEVICE_LENGTH
 from fpad_sdk.result import Decision, Hint, Reason
@@ -20,19 +20,28 @@ class ScoreOptions(BaseModel):
 
 
 class Envelope(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"minProperties": 1, "maxProperties": 1})
 
-    image: str = Field(description="The capture's bytes in Base64, bare or as a data URL.")
+    image: str = Field("", description="The capture's bytes in Base64, bare or as a data URL.")
+    frames: list[str] = Field(
+        default_factory=list, min_length=1, max_length=1000, description="The frames of one touch, each as `image`."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_key(self) -> Self:
+        if len(self.model_fields_set) != 1:
+            raise ValueError("give exactly one of the two")
+        return self
 
 
-class Verdict(BaseModel):
+class Answer(BaseModel):
     decision: Decision
     is_live: bool = Field(description="Let a person in on this, and on nothing else.")
     score: float | None = Field(ge=0, le=1, description="Higher is more live. Null if nothing was scored.")
     reason: Reason | None = Field(description="Why there is no decision.")
 
 
-class Finger(Verdict):
+class Finger(Answer):
     box: list[int] = Field(min_length=4, max_length=4, description="x, y, width and height in the capture's pixels.")
 
 
@@ -42,7 +51,7 @@ class Quality(BaseModel):
     sharpness: float = Field(description="Their mean spatial frequency, in radians a pixel at 500 dpi.")
 
 
-class Result(Verdict):
+class Result(Answer):
     sensor: str
     threshold: float
     model: str = Field(description="The SHA-256 of the model file.")
@@ -51,11 +60,29 @@ class Result(Verdict):
     hints: list[Hint]
     fingers: list[Finger]
     quality: Quality | None
+    failed: list[str] = Field(description="The names of the gates that the capture failed.")
+    frame: int | None = Field(description="The index of a touch's frame that the matcher must use.")
+    request_id: str = Field(description="Also in the audit record, and in the header X-Request-ID.")
+
+
+class Reader(BaseModel):
+    id: str
+    name: str
+    width: int | None = Field(description="A raw frame's, in pixels. Null if the reader declares none.")
+    height: int | None
+    dpi: float
+    validated: bool = Field(description="Whether its measured error rates let it give decisions.")
+
+
+class Readers(BaseModel):
+    model: str = Field(description="The SHA-256 of the model file that the answering worker uses.")
+    sensors: list[Reader]
 
 
 class Error(BaseModel):
     is_live: Literal[False]
     error: str = Field(description="The cause and the cure.")
+    request_id: str
 
 
 class Health(BaseModel):
@@ -98,9 +125,5 @@ SCORE_REQUEST = {
 
 
 def errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """An operation's `responses`.
-
-    Args:
-        statuses: Those that the operation can give. Without any, all.
-    """
+    """An operation's `responses`, for these statuses or else for all."""
     return {status: {"model": Error, "description": _STATUSES[status]} for status in statuses or _STATUSES}

@@ -1,53 +1,59 @@
 """A worker's engine, on a thread of its own, so that the event loop can refuse and time out while it scores."""
 
 import asyncio
+import faulthandler
 import logging
-import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from fpad_sdk.engine import PadEngine
+from fpad_sdk.errors import FpadError
 from fpad_sdk.hosts.audit import AuditLog
-from fpad_sdk.hosts.service.body import capture_in
-from fpad_sdk.hosts.service.model_copy import Watch, open_engine
+from fpad_sdk.hosts.service.body import Question
+from fpad_sdk.hosts.service.models import Verified
 from fpad_sdk.hosts.service.refusal import Refusal, overloaded
-from fpad_sdk.hosts.service.schema import ScoreOptions
-from fpad_sdk.hosts.service.settings import MAX_WAIT_SECONDS, Settings
-from fpad_sdk.scoring.catalogue import ModelFile
+from fpad_sdk.hosts.service.settings import MAX_WAIT_SECONDS
 
 _log = logging.getLogger(__name__)
 _NO_AUDIT = "The audit log can't be written, so there is no result. Check its disk and its permissions."
+_HUNG_SECONDS = 60
 
 
 class Scorer:
-    """Scores one capture at a time, from a bounded queue. `model` is the hash of the model in use."""
+    """Scores one capture at a time, from a bounded queue, and keeps the audit log."""
 
-    def __init__(self, settings: Settings, copy: Path | None, audit: AuditLog | None) -> None:
-        self._settings, self._copy, self._audit = settings, copy, audit
-        self._watch = Watch(copy) if copy else None
-        self._engine, self.model = self._open()
-        self._thread = ThreadPoolExecutor(1, "fpad")
-        self.queued, self.busy_seconds = 0, 0.0
+    def __init__(self, model: Verified, queue: int, audit: AuditLog | None) -> None:
+        self.model, self._engine, self._audit = model, model.open(), audit
+        self._thread, self._room = ThreadPoolExecutor(1, "fpad"), queue
+        self._unrecorded: tuple[Refusal, str, str | None, str] | None = None
 
     def check_room(self) -> None:
         """Refuse the request if the queue is full."""
-        if self.queued >= self._settings.queue:
+        if not self._room:
             raise overloaded()
 
     def check_audit_log(self) -> None:
-        """Refuse the request if the audit log can't be opened."""
+        """Refuse the request if the audit log would take no record."""
         try:
             if self._audit:
                 self._audit.check()
         except OSError:
             raise Refusal(503, _NO_AUDIT) from None
+        # Only a write shows a quota or a failing disk, and a service that is not ready gets no request to try with.
+        if unrecorded := self._unrecorded:
+            self.record_refusal(*unrecorded)
+        if self._unrecorded:
+            raise Refusal(503, _NO_AUDIT)
 
-    async def score(self, body: bytes, content_type: str, sensor: str, options: ScoreOptions) -> dict[str, Any]:
-        """The audit record of a request's capture, once the log holds it."""
+    async def score(
+        self, read: Callable[[], Question], device: str | None, request_id: str
+    ) -> tuple[Question, dict[str, Any]]:
+        """What `read` finds in a request, and its audit record, once the log holds that."""
         self.check_room()
-        self.queued += 1
-        job = self._thread.submit(self._score, body, content_type, sensor, options)
+        self._room -= 1
+        job = self._thread.submit(self._score, read, device, request_id)
         # Only a job that has not started can be cancelled.
         timer = asyncio.get_running_loop().call_later(MAX_WAIT_SECONDS, job.cancel)
         try:
@@ -57,37 +63,47 @@ class Scorer:
                 raise
             raise overloaded() from None
         finally:
-            self.queued -= 1
+            self._room += 1
             timer.cancel()
 
-    async def follow_model(self) -> None:
-        """If the supervisor has published another model, load it beside the old one and switch between captures."""
-        if self._watch and self._watch.changed():
-            engine, model = await asyncio.to_thread(self._open)
-            await asyncio.wrap_future(self._thread.submit(self._switch, engine, model))
+    def record_refusal(self, refusal: Refusal, sensor: str, device: str | None, request_id: str) -> None:
+        """Audit a capture that gave no result. An unknown reader's id is a client's text, and stays out of the log."""
+        if self._audit:
+            with suppress(FpadError, Refusal):
+                keys = {"model": self._engine.look_up(sensor).file.digest, "status": refusal.status}
+                write = partial(self._audit.write_error, refusal.cause, sensor, device, **keys, request_id=request_id)
+                self._record(write, sensor, device, request_id)
+
+    def switch(self, model: Verified) -> None:
+        """Load another model beside the old one, and change to it between two captures."""
+        old, self._engine, self.model = self._engine, model.open(), model
+        self._thread.submit(old.close)
+
+    async def exit_if_hung(self) -> None:
+        """End the process, with a traceback, if the event loop or the scoring thread stops for a minute."""
+        while True:
+            self._thread.submit(faulthandler.dump_traceback_later, _HUNG_SECONDS, exit=True)
+            await asyncio.sleep(_HUNG_SECONDS / 10)
 
     def close(self) -> None:
         """Finish the capture in hand, and release the engine."""
         self._thread.shutdown(cancel_futures=True)
         self._engine.close()
 
-    def _open(self) -> tuple[PadEngine, str]:
-        return open_engine(self._settings, self._copy), ModelFile.read(self._copy).digest
+    def _score(
+        self, read: Callable[[], Question], device: str | None, request_id: str
+    ) -> tuple[Question, dict[str, Any]]:
+        question = read()
+        record = {**question(self._engine).to_dict(), "request_id": request_id}
+        if self._audit:
+            self._record(partial(self._audit.write, record, device), record["sensor"], device, request_id)
+        return question, record
 
-    def _switch(self, engine: PadEngine, model: str) -> None:
-        old, self._engine, self.model = self._engine, engine, model
-        old.close()
-
-    def _score(self, body: bytes, content_type: str, sensor: str, options: ScoreOptions) -> dict[str, Any]:
-        start = time.monotonic()
+    def _record(self, write: Callable[[], None], sensor: str, device: str | None, request_id: str) -> None:
         try:
-            record = self._engine.score(capture_in(body, content_type), sensor, finger=options.finger).to_dict()
-        finally:
-            self.busy_seconds += time.monotonic() - start
-        try:
-            if self._audit:
-                self._audit.write(record, options.device)
+            write()
         except OSError as error:
             _log.error("Can't write the audit log: %s", error)
+            self._unrecorded = Refusal(503, _NO_AUDIT), sensor, device, request_id
             raise Refusal(503, _NO_AUDIT) from None
-        return record
+        self._unrecorded = None

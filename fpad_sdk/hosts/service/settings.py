@@ -6,7 +6,7 @@ from attrs import field, frozen
 
 MAX_CONNECTIONS = 512
 MAX_HEADER_BYTES = 16_384
-MAX_PIPELINED = 64
+MAX_PIPELINED_BYTES = 4_000_000
 # A worker holds at most this many bodies of the largest size at once.
 MAX_FULL_BODIES = 16
 MAX_WAIT_SECONDS = 2.0
@@ -14,10 +14,11 @@ IDLE_SECONDS = 75
 
 
 @frozen(kw_only=True)
-class Settings:
+class ServiceSettings:
     """The options of `fpad serve`. `timeout` is in seconds, and `queue` counts the captures in one worker."""
 
     model: Path | None
+    shadow: Path | None
     host: str
     port: int
     uds: Path | None
@@ -25,6 +26,7 @@ class Settings:
     audit_log: Path | None
     backend: str
     allow_unvalidated: bool
+    allow_lost_readers: bool
     max_body_bytes: int
     timeout: float
     queue: int
