@@ -48,9 +48,9 @@ def experiment(
     stress: Annotated[int | None, Option(min=0, metavar="N", help="Stress-test N captures of each class.")] = None,
     families: Annotated[list[str] | None, _many("--family", "NAME", "Run this family of the stress test.")] = None,
     seed: options.Seed = 0,
-    jobs: Annotated[int, Option(min=1, metavar="N", help="Run this many cells at once, on one thread each.")] = 1,
+    jobs: Annotated[int, Option(min=1, metavar="N", help="Run this many tasks at once, on one thread each.")] = 1,
     sheets: Annotated[bool, Option("--sheets", help="Keep pictures of the generators' work: real prints.")] = False,
-    saved_only: Annotated[bool, Option("--saved-only", help="Train nothing: report the cells that ended.")] = False,
+    saved_only: Annotated[bool, Option("--saved-only", help="Train nothing: report the tasks that ended.")] = False,
 ) -> None:
     """Train and test the models of a protocol, and report its tables.
 

@@ -17,14 +17,14 @@ from fpad_sdk.errors import DatasetError, SettingError
 from fpad_sdk.evaluation.metrics import FDR
 from fpad_sdk.evaluation.report import Table, write_report
 from fpad_sdk.evaluation.stress import FAMILIES
-from fpad_sdk.experiments.jobs import Folder, Outcome, load_outcome
+from fpad_sdk.experiments.budgets import Budgets, picked
 from fpad_sdk.experiments.presets import PRESETS
 from fpad_sdk.experiments.protocols import Plan, Request
 from fpad_sdk.experiments.records import Record, measured, summary
-from fpad_sdk.experiments.runner import check_cells, run_cells, with_bases
-from fpad_sdk.experiments.settings import Settings, picked
+from fpad_sdk.experiments.runner import check_tasks, run_tasks, with_bases
 from fpad_sdk.experiments.study import counts_of, open_study
 from fpad_sdk.experiments.tables import attack_tables
+from fpad_sdk.experiments.tasks import Folder, Outcome, load_outcome
 from fpad_sdk.registry import Registry
 from fpad_sdk.sensor import Sensor
 from fpad_sdk.training.inputs import DataChecker, id_of
@@ -34,7 +34,7 @@ _NOT_RUN = Outcome(failed="It has not run yet.")
 
 @frozen
 class Experiment:
-    """The tables, and the record of each run behind them. `failures` says why each cell without a result has none."""
+    """The tables, and the record of each run behind them. `failures` says why each task without a result has none."""
 
     tables: tuple[Table, ...]
     records: tuple[Record, ...]
@@ -50,7 +50,7 @@ def experiment(
     output: str | os.PathLike[str],
     *,
     sensors: Sequence[str | Sensor] = (),
-    dpi: Mapping[str, float] | None = None,
+    dpi: Mapping[str, float | Sensor] | None = None,
     sources: Sequence[str] = (),
     targets: Sequence[str] = (),
     domains: Data | None = None,
@@ -78,7 +78,7 @@ def experiment(
         data: Manifests, folders or LivDet trees.
         output: The folder for the results and the models.
         sensors: The readers to use. By default the preset's, or else all.
-        dpi: The resolution of each reader that has no plugin.
+        dpi: The resolution, or the whole `Sensor`, of each reader that has no plugin.
         sources: The readers that may be the source.
         targets: The readers that may be the target.
         domains: Captures of more readers, which never meet the live-or-spoof loss.
@@ -92,21 +92,21 @@ def experiment(
         stress: How many captures of each reader and class each model's stress test changes.
         families: The stress test's families. By default all.
         seed: Sets the draws, the splits and the training.
-        jobs: How many processes run cells side by side.
+        jobs: How many processes run tasks side by side.
         sheets: Keep pictures of the generators' output, which show real prints.
-        saved_only: Train nothing, and report the cells that have ended.
+        saved_only: Train nothing, and report the tasks that have ended.
         progress: Show progress bars.
-        announce: Gets a line for each cell as it ends.
+        announce: Gets a line for each task as it ends.
         registry: The plugins. By default, the installed ones.
     """
     picked("preset", [preset], list(PRESETS))
     chosen, folder, registry = PRESETS[preset], Folder(Path(output).absolute(), sheets), registry or Registry()
     if int(os.environ.get("WORLD_SIZE", "1")) > 1:
-        raise SettingError("An experiment spreads its cells with --jobs. Start it without torchrun or accelerate.")
+        raise SettingError("An experiment spreads its tasks with --jobs. Start it without torchrun or accelerate.")
     if (validate or unseen) and preset not in ("methods", "onboarding"):
         raise SettingError("--validate and --unseen work in the presets `methods` and `onboarding` alone.")
     seed, jobs, sensors = whole_number("seed", seed, 0), whole_number("jobs", jobs), _listed(sensors)
-    parts, draws = Settings(settings or {}, preset, chosen, registry), chosen.draws if draws is None else draws
+    budgets, draws = Budgets(settings or {}, preset, chosen, registry), chosen.draws if draws is None else draws
     files = Path(output) / f"{preset}.json", Path(output) / f"{preset}.html"
     check_outputs((files[0], EXPERIMENT), (files[1], REPORT))
     samples, checker = load_dataset(data, [id_of(sensor) for sensor in sensors]), DataChecker(registry, sensors)
@@ -118,7 +118,7 @@ def experiment(
     request = Request(
         draws=whole_number("draws", draws),
         study=evolve(study, folds=max(draws, 3) if validate else 0),
-        settings=parts,
+        budgets=budgets,
         methods=_listed(methods or chosen.methods),
         sizes=_listed(["{}+{}".format(*counts_of(size)) for size in _listed(captures or chosen.captures)]),
         folds=whole_number("folds", folds, 2),
@@ -131,22 +131,22 @@ def experiment(
     if not plan.records:
         raise SettingError("These methods and captures leave nothing to run: `own-captures` needs spoofs.")
 
-    cells = {one.cell.key: one.cell for one in plan.records}
-    outcomes = {key: load_outcome(folder.result(cell)) or _NOT_RUN for key, cell in cells.items()}
-    unusable = {key for key, cell in cells.items() if plan.charts and not folder.model(cell).exists()}
-    todo = with_bases([cell for key, cell in cells.items() if outcomes[key].failed or key in unusable], folder)
-    cells |= {cell.key: cell for cell in todo}
-    outcomes |= {cell.key: load_outcome(folder.result(cell)) or _NOT_RUN for cell in todo}
+    tasks = {one.task.key: one.task for one in plan.records}
+    outcomes = {key: load_outcome(folder.result(task)) or _NOT_RUN for key, task in tasks.items()}
+    unusable = {key for key, task in tasks.items() if plan.charts and not folder.model(task).exists()}
+    todo = with_bases([task for key, task in tasks.items() if outcomes[key].failed or key in unusable], folder)
+    tasks |= {task.key: task for task in todo}
+    outcomes |= {task.key: load_outcome(folder.result(task)) or _NOT_RUN for task in todo}
     if not saved_only:
-        check_cells(todo, registry)
-        announce(f"{len(todo)} of {len(cells)} cells to run.")
-        for number, (cell, outcome) in enumerate(run_cells(todo, folder, registry, jobs, progress), 1):
-            outcomes[cell.key] = outcome
-            own = [measured(one, outcome) for one in plan.records if one.cell.key == cell.key]
-            announce(f"[{number}/{len(todo)}] {cell.name}: {_news(outcome, own)}")
+        check_tasks(todo, registry)
+        announce(f"{len(todo)} of {len(tasks)} tasks to run.")
+        for number, (task, outcome) in enumerate(run_tasks(todo, folder, registry, jobs, progress), 1):
+            outcomes[task.key] = outcome
+            own = [measured(one, outcome) for one in plan.records if one.task.key == task.key]
+            announce(f"[{number}/{len(todo)}] {task.name}: {_news(outcome, own)}")
 
-    records = [measured(one, outcomes[one.cell.key]) for one in plan.records]
-    failed = {cells[key].name: outcome for key, outcome in outcomes.items() if outcome.failed}
+    records = [measured(one, outcomes[one.task.key]) for one in plan.records]
+    failed = {tasks[key].name: outcome for key, outcome in outcomes.items() if outcome.failed}
     failures = {name: str(outcome.failed) for name, outcome in failed.items()}
     tables = [table for table in (*plan.tables(records), *attack_tables(records)) if table.rows]
     notes = [*plan.notes, *study.notes]

@@ -3,17 +3,16 @@
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
 
 from attrs import asdict, evolve, field, frozen
 
 from fpad_sdk.evaluation.metrics import FDR, summarise
 from fpad_sdk.evaluation.trials import Trial
-from fpad_sdk.experiments.jobs import Cell, Outcome
 from fpad_sdk.experiments.study import Samples
+from fpad_sdk.experiments.tasks import ModelTask, Outcome
 from fpad_sdk.result import Decision, Reason
 
-T = TypeVar("T")
 LIVE_REJECTED = "live rejected"
 _CHANCE = {"ace": 0.5, "apcer": 0.5, "bpcer": 0.5, "d_eer": 0.5, "accuracy": 0.5, "tdr": FDR}
 _PLACE = ("method", "source", "target", "captures", "tested_on")
@@ -21,13 +20,13 @@ _PLACE = ("method", "source", "target", "captures", "tested_on")
 
 @frozen
 class Record:
-    """The cell's model on `tests`, which are some of the cell's. `captures` of the target were drawn for it.
+    """The task's model on `tests`, which are some of the task's. `captures` of the target were drawn for it.
 
-    `rates` are fractions: a refused draw has those of chance, and a failed cell has none. `apcer` is pooled. Raw
+    `rates` are fractions: a refused draw has those of chance, and a failed task has none. `apcer` is pooled. Raw
     scoring leaves the `unscored` captures out. `interval` is the ACE's, and `estimate` the model's own ACE with its.
     """
 
-    cell: Cell = field(repr=False)
+    task: ModelTask = field(repr=False)
     tests: Samples = field(repr=False)
     method: str
     source: str
@@ -46,24 +45,24 @@ class Record:
 
     def to_dict(self) -> dict[str, Any]:
         own, made = (asdict(one, filter=lambda attribute, _: attribute.repr is True) for one in (self, self.outcome))
-        return {**own, "cell": self.cell.key, "model": self.cell.model_key, "scoring": self.cell.scorings[0], **made}
+        return {**own, "cell": self.task.key, "model": self.task.model_key, "scoring": self.task.scorings[0], **made}
 
 
 def measured(record: Record, outcome: Outcome) -> Record:
-    """The planned record, with the figures that its cell's outcome gives."""
-    cell, wanted = record.cell, set(record.tests)
+    """The planned record, with the figures that its task's outcome gives."""
+    task, wanted = record.task, set(record.tests)
     rates, interval, unscored = _CHANCE | {"engine_ace": 0.5, "engine_apcer": 0.5} if outcome.refused else {}, None, 0
     for scoring, answers in outcome.answers.items():
         trials = [
             Trial(sample, score, Decision(decision), Reason(reason) if reason else None, gated)
-            for sample, (score, decision, reason, gated) in zip(cell.tests, answers, strict=True)
+            for sample, (score, decision, reason, gated) in zip(task.tests, answers, strict=True)
             if sample in wanted
         ]
         counted = [trial for trial in trials if scoring == "engine" or trial.score is not None]
         one = summarise(counted) if counted else None
         found = (one.ace, one.apcer_pooled, one.rejected, one.d_eer, one.accuracy, one.tdr) if one else ()
         own = {name: rate.value for name, rate in zip(_CHANCE, found, strict=False) if rate}
-        if scoring == cell.scorings[0]:
+        if scoring == task.scorings[0]:
             rates |= own
             interval = (one.ace.low, one.ace.high) if one and one.ace else None
             unscored = sum(trial.score is None for trial in trials)
@@ -71,10 +70,10 @@ def measured(record: Record, outcome: Outcome) -> Record:
             rates |= {f"engine_{name}": own[name] for name in ("ace", "apcer") if name in own}
     readers, live = {sample.sensor for sample in wanted}, sum(sample.live for sample in record.tests)
     reader = readers.pop() if len(readers) == 1 else ""
-    stress = outcome.stress.get(reader, {}) if wanted & set(cell.stressed) else {}
+    stress = outcome.stress.get(reader, {}) if wanted & set(task.stressed) else {}
     if let_in := [share for family, share in stress.items() if family not in (LIVE_REJECTED, "unchanged")]:
         rates["stressed_apcer"] = statistics.fmean(let_in)
-    elif outcome.refused and wanted & set(cell.stressed):
+    elif outcome.refused and wanted & set(task.stressed):
         rates["stressed_apcer"] = _CHANCE["apcer"]
     record = evolve(record, rates=rates, interval=interval, stress=stress, estimate=outcome.estimates.get(reader))
     return evolve(record, live=live, attacks=len(record.tests) - live, unscored=unscored, outcome=outcome)

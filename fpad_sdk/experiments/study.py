@@ -92,7 +92,7 @@ def open_study(
     domains: Data | None,
     unseen: Mapping[str, Data],
     checker: DataChecker,
-    dpi: Mapping[str, float],
+    dpi: Mapping[str, float | Sensor],
     seed: int,
     progress: bool,
 ) -> Study:
@@ -104,8 +104,10 @@ def open_study(
         if absent := sorted(set(named) - known):
             raise SettingError(f"{option} names '{absent[0]}', but the readers are: {', '.join(sorted(known))}.")
     for key in sorted(readers | others):
+        if isinstance(given := dpi.get(key), Sensor):
+            checker.sensors[key], given = given, None
         try:
-            checker.declare(key, dpi.get(key))
+            checker.declare(key, given)
         except UnknownSensorError as error:
             raise UnknownSensorError(f"{error} Here that is --dpi {key}=N.") from None
     spoofs = [evolve(s, split="test") for key, data in unseen.items() for s in load_dataset(data, [key]) if not s.live]
@@ -118,7 +120,7 @@ def open_study(
     notes += [f"'{key}' is simulated: its figures say nothing about real fingers." for key in simulated]
     first, second = len(samples), len(samples) + len(extra)
     parts = {"samples": checked[:first], "domains": checked[first:second], "unseen": checked[second:]}
-    return Study(**parts, sensors=checker.sensors, seed=seed, notes=notes, folds=0)
+    return Study(**parts, sensors=checker.sensors, seed=seed, notes=notes)
 
 
 def _divided(samples: Sequence[Sample], seed: int) -> tuple[list[Sample], list[str]]:

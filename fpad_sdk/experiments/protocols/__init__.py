@@ -7,11 +7,11 @@ from attrs import evolve, frozen
 
 from fpad_sdk.errors import DatasetError
 from fpad_sdk.evaluation.report import Chart, Table
-from fpad_sdk.experiments.jobs import Cell, Folder
+from fpad_sdk.experiments.budgets import Budgets
 from fpad_sdk.experiments.presets import BLIND
 from fpad_sdk.experiments.records import Record, grouped
-from fpad_sdk.experiments.settings import Settings
 from fpad_sdk.experiments.study import Samples, Study
+from fpad_sdk.experiments.tasks import Folder, ModelTask
 from fpad_sdk.recipes import Recipe
 from fpad_sdk.training.folds import folds_by_class, folds_of
 from fpad_sdk.training.job import Job
@@ -23,7 +23,7 @@ ENGINE_NOTE = "Through PadEngine, a live capture without a decision is an error,
 
 @frozen
 class Plan:
-    """`tables` gets the records once they are measured, and `charts` draws from the cells' models."""
+    """`tables` gets the records once they are measured, and `charts` draws from the tasks' models."""
 
     records: Sequence[Record]
     tables: Callable[[Sequence[Record]], list[Table]]
@@ -36,7 +36,7 @@ class Request:
     """The caller's choices, with the preset's defaults filled in."""
 
     study: Study
-    settings: Settings
+    budgets: Budgets
     methods: Sequence[str]
     sizes: Sequence[str]
     draws: int
@@ -74,13 +74,13 @@ class Request:
         target = targets[0] if recipe.generator and len(targets) == 1 else None
         return _with_a_complete_fold(self.job(recipe, (*own, *drawn), draw, self.study.domains, target=target))
 
-    def cell(self, name: str, job: Job, tests: Samples = (), stressed: Samples | None = None, **rest: Any) -> Cell:
+    def task(self, name: str, job: Job, tests: Samples = (), stressed: Samples | None = None, **rest: Any) -> ModelTask:
         """The stress test gets an even spread of each reader and class in `stressed`, or else in `tests`."""
         kinds = grouped(tests if stressed is None else stressed, "sensor", "live").values() if self.stress else ()
         spread = tuple(one for kind in kinds for one in kind[:: max(1, len(kind) // self.stress)][: self.stress])
         rest["sensors"] = {**job.sensors, **{one.sensor: self.study.sensors[one.sensor] for one in tests}}
-        code, families = code_of(job, self.settings.registry), self.families if spread else ()
-        return Cell(name=name, job=job, code=code, tests=tests, stressed=spread, families=families, **rest)
+        code, families = code_of(job, self.budgets.registry), self.families if spread else ()
+        return ModelTask(name=name, job=job, code=code, tests=tests, stressed=spread, families=families, **rest)
 
     def on_target(self, job: Job, place: tuple[str, str, str, str, int], **rest: Any) -> Iterator[Record]:
         """The job's records on the target: its test split, the draw's validation fold and its unseen spoofs."""
@@ -89,8 +89,8 @@ class Request:
         sides = {"target": study.test(target), "validation": study.validation(target, draw), "unseen": unseen}
         sides |= rest.pop("also", {})
         tests = tuple(sample for side in sides.values() for sample in side)
-        cell = self.cell(named(*place), job, tests, sides["validation"] or sides["target"], **rest)
-        return (Record(cell, side, *place, tested_on) for tested_on, side in sides.items() if side)
+        task = self.task(named(*place), job, tests, sides["validation"] or sides["target"], **rest)
+        return (Record(task, side, *place, tested_on) for tested_on, side in sides.items() if side)
 
 
 def _with_a_complete_fold(job: Job) -> Job:

@@ -21,10 +21,10 @@ def plan(request: Request) -> Plan:
         rest, held = (tuple(one for one in samples if (folds[one] == fold) is side) for side in (False, True))
         if not held:
             raise DatasetError(f"The training split is too small for {request.folds} folds. Lower --folds.")
-        job = request.job(request.settings.recipe(method, "classifier"), rest, 0, study.domains)
-        cell = request.cell(f"{method}, fold {fold + 1}", job, held)
+        job = request.job(request.budgets.recipe(method), rest, 0, study.domains)
+        task = request.task(f"{method}, fold {fold + 1}", job, held)
         for reader, own in sorted(grouped(held, "sensor").items()):
-            found.append(Record(cell, tuple(own), method, "all", reader, draw=fold))
+            found.append(Record(task, tuple(own), method, "all", reader, draw=fold))
     units = [f"'{key}' is folded by {fold_unit(study.training(key), request.folds)}." for key in study.readers]
     return Plan(found, _tables, [ENGINE_NOTE, " ".join([*units, _NOTE])])
 

@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 
 from fpad_sdk.evaluation.report import Chart
-from fpad_sdk.experiments.jobs import Folder
+from fpad_sdk.experiments.perform import network_on_device, ungated_patches
 from fpad_sdk.experiments.protocols import Plan, Request, leave_one_sensor_out
 from fpad_sdk.experiments.records import Record
-from fpad_sdk.experiments.worker import network_on_device, ungated_patches
+from fpad_sdk.experiments.tasks import Folder
 from fpad_sdk.model.file import load_model
 
 _CAPTURES_PER_CLASS, _PATCHES_PER_CAPTURE = 250, 4
@@ -20,16 +20,16 @@ _CLASSES = {True: ("live", "#0072b2"), False: ("spoof", "#d55e00")}
 def plan(request: Request) -> Plan:
     plain = leave_one_sensor_out.plan(request)
     shown = [one for one in plain.records if one.tested_on != "source" and one.draw == 0]
-    return evolve(plain, charts=lambda to: [_chart(request, one, to) for one in shown if to.model(one.cell).exists()])
+    return evolve(plain, charts=lambda to: [_chart(request, one, to) for one in shown if to.model(one.task).exists()])
 
 
 def _chart(request: Request, record: Record, folder: Folder) -> Chart:
-    seed, registry, model = request.study.seed, request.settings.registry, load_model(folder.model(record.cell))
+    seed, registry, model = request.study.seed, request.budgets.registry, load_model(folder.model(record.task))
     rng, pipeline = np.random.default_rng(seed), model.pipeline(model.base)  # The same patches for each method.
     shuffled = [record.tests[index] for index in rng.permutation(len(record.tests))]
     samples = [one for side in _CLASSES for one in [s for s in shuffled if s.live is side][:_CAPTURES_PER_CLASS]]
     network, features, live = network_on_device(pipeline, registry), [], []
-    for sample, pixels in zip(samples, ungated_patches(record.cell, samples, pipeline, registry), strict=True):
+    for sample, pixels in zip(samples, ungated_patches(record.task, samples, pipeline, registry), strict=True):
         if len(chosen := rng.permutation(pixels)[:_PATCHES_PER_CAPTURE]):
             with torch.inference_mode():
                 features.append(network.encode(torch.tensor(chosen, device=network.fusion.device)).cpu().numpy())

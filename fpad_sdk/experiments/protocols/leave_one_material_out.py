@@ -26,9 +26,9 @@ def plan(request: Request) -> Plan:
         for material, method, draw in product(sorted(trained & tested), request.methods, range(request.draws)):
             rest = tuple(one for one in training if one.live or one.material != material)
             tests = tuple(one for one in test if one.live or one.material == material)
-            job = request.job(request.settings.recipe(method, "classifier"), rest, draw)
-            cell = request.cell(f"{method}, {reader} without {material}, run {draw + 1}", job, tests, scorings=("raw",))
-            found.append(Record(cell, tests, method, reader, material, draw=draw))
+            job = request.job(request.budgets.recipe(method), rest, draw)
+            task = request.task(f"{method}, {reader} without {material}, run {draw + 1}", job, tests, scorings=("raw",))
+            found.append(Record(task, tests, method, reader, material, draw=draw))
     return Plan(found, _tables, [RAW_NOTE, "The deviation is over the materials."])
 
 

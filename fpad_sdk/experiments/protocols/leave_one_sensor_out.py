@@ -18,13 +18,13 @@ def plan(request: Request) -> Plan:
     for target in dict.fromkeys(target for _, target in request.pairs()):
         sources = [source for source, other in request.pairs() if other == target]
         own, tests = study.training(*sources), study.test(*sources, target)
-        sides = {"source": study.test(*sources), **_sides(own, study.test(target), request.settings.preset.materials)}
+        sides = {"source": study.test(*sources), **_sides(own, study.test(target), request.budgets.preset.materials)}
         for method in request.methods:
             for size, draw in request.draws_of(method):
                 place = (method, " + ".join(sources), target, size, draw)
-                job = request.adapted(request.settings.recipe(method, "classifier"), own, [target], size, draw)
-                cell = request.cell(named(*place), job, tests, study.test(target), scorings=("raw",))
-                found += [Record(cell, side, *place, tested_on) for tested_on, side in sides.items()]
+                job = request.adapted(request.budgets.recipe(method), own, [target], size, draw)
+                task = request.task(named(*place), job, tests, study.test(target), scorings=("raw",))
+                found += [Record(task, side, *place, tested_on) for tested_on, side in sides.items()]
     return Plan(found, _tables, [RAW_NOTE, _NOTE])
 
 

@@ -8,10 +8,10 @@ from statistics import fmean
 from attrs import evolve
 
 from fpad_sdk.evaluation.report import Table
+from fpad_sdk.experiments.budgets import picked
 from fpad_sdk.experiments.protocols import ENGINE_NOTE, Plan, Request
 from fpad_sdk.experiments.protocols.onboarding import REFUSAL_NOTE, Plugins, base_of, fine_tuning
 from fpad_sdk.experiments.records import Record, grouped
-from fpad_sdk.experiments.settings import picked
 from fpad_sdk.experiments.tables import PAIR, RATES, UNSCORED, Column, Records, by_draw, margin, mean, percent, table
 from fpad_sdk.recipes import Recipe, load_recipe
 
@@ -27,7 +27,7 @@ _NOTE = (
 
 
 def plan(request: Request) -> Plan:
-    registry = request.settings.registry
+    registry = request.budgets.registry
     tuned: dict[str, Plugins] = {"onboarding": None}
     for plugins in product([None, *registry.ids("generator")], [None, *registry.ids("objective")]):
         tuned[f"onboarding-{'-'.join(filter(None, plugins)) or 'source'}"] = plugins
@@ -50,12 +50,12 @@ def plan(request: Request) -> Plan:
 
 def _recipe(request: Request, method: str) -> Recipe:
     """The base's patches, encoder, augmentation and optimiser, under the paper's heads, generator and adversary."""
-    settings = request.settings
+    budgets = request.budgets
     if method in _OWN_NETWORK:
-        return settings.recipe(_OWN_NETWORK[method], "spoof-buster")
-    paper = load_recipe("spoof-buster" if method == "no-adaptation" else method, registry=settings.registry)
-    base = settings.recipe("default", "base")
-    return settings.recipe(evolve(paper, **{key: getattr(base, key) for key in _NETWORK + _TRAINING}), "classifier")
+        return budgets.recipe(_OWN_NETWORK[method], "spoof-buster")
+    paper = load_recipe("spoof-buster" if method == "no-adaptation" else method, registry=budgets.registry)
+    base = budgets.recipe("default", "base")
+    return budgets.recipe(evolve(paper, **{key: getattr(base, key) for key in _NETWORK + _TRAINING}))
 
 
 def _tables(records: Records) -> Iterator[Table]:
@@ -76,7 +76,7 @@ def _table(title: str, records: Records, by: str = "method captures") -> Table:
     rates = {(one.method, one.source, one.target, one.captures, one.draw): one.rates for one in records}
 
     def saved(rate: str, one: Record) -> float | None:
-        control = "onboarding-source" if one.cell.base else "no-adaptation" if one.method == "arl" else "naive"
+        control = "onboarding-source" if one.task.base else "no-adaptation" if one.method == "arl" else "naive"
         plain = rates.get((control, one.source, one.target, one.captures, one.draw), {})
         paired = one.method != control and rate in plain and rate in one.rates
         return (plain[rate] - one.rates[rate]) * 100 if paired else None

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from fpad_sdk.evaluation.report import Table
-from fpad_sdk.experiments.jobs import Cell
+from fpad_sdk.experiments.budgets import picked
 from fpad_sdk.experiments.protocols import ENGINE_NOTE, Plan, Request
 from fpad_sdk.experiments.records import Record, grouped
-from fpad_sdk.experiments.settings import picked
 from fpad_sdk.experiments.study import Samples
 from fpad_sdk.experiments.tables import PAIR, RATES, estimate_table, table
+from fpad_sdk.experiments.tasks import ModelTask
 from fpad_sdk.training.job import Job
 from fpad_sdk.training.onboarding_recipe import onboarding_recipe
 
@@ -17,21 +17,21 @@ REFUSAL_NOTE = "A refused draw counts as chance: 50% for each error rate, and a 
 
 
 def plan(request: Request) -> Plan:
-    picked("method", request.methods, methods := request.settings.preset.methods)
+    picked("method", request.methods, methods := request.budgets.preset.methods)
     found = [one for method in methods if method in request.methods for one in _records(request, method)]
     return Plan(found, _tables, [ENGINE_NOTE, REFUSAL_NOTE])
 
 
-def base_of(request: Request, source: str, own: Samples, domains: Samples = ()) -> Cell:
-    return request.cell(f"base, {source}", request.job(request.settings.recipe("default", "base"), own, 0, domains))
+def base_of(request: Request, source: str, own: Samples, domains: Samples = ()) -> ModelTask:
+    return request.task(f"base, {source}", request.job(request.budgets.recipe("default", "base"), own, 0, domains))
 
 
-def fine_tuning(request: Request, base: Cell, drawn: Samples, draw: int, plugins: Plugins = None) -> Job:
+def fine_tuning(request: Request, base: ModelTask, drawn: Samples, draw: int, plugins: Plugins = None) -> Job:
     """The job of `fpad onboard`. With `plugins`, a generator and an objective, it has the base's data as `--source`."""
-    (generator, objective), target, settings = plugins or (None, None), drawn[0].sensor, request.settings
+    (generator, objective), target, budgets = plugins or (None, None), drawn[0].sensor, request.budgets
     options = [name for name in (all(sample.live for sample in drawn) and "live-only", objective) if name]
-    changes = settings.of("onboarding", generator, objective)
-    recipe = onboarding_recipe(base.job.recipe, drawn, options, generator, changes, settings.registry)
+    changes = budgets.of("onboarding", generator, objective)
+    recipe = onboarding_recipe(base.job.recipe, drawn, options, generator, changes, budgets.registry)
     source, domains = (base.job.samples, base.job.domains) if plugins else ((), ())
     return request.job(recipe, (*drawn, *source), draw, tuple(domains), readers=[target], target=target)
 
@@ -44,7 +44,7 @@ def _records(request: Request, method: str) -> Iterator[Record]:
             place = (method, source, target, size, draw)
             if method == "own-captures":
                 if not size.endswith("+0"):
-                    job = request.job(request.settings.recipe("default", method), study.draw(target, size, draw), draw)
+                    job = request.job(request.budgets.recipe("default", method), study.draw(target, size, draw), draw)
                     yield from request.on_target(job, place, refusable=True)
                 continue
             base = base_of(request, source, study.training(source, without=study.validation(target, draw)))
@@ -52,7 +52,7 @@ def _records(request: Request, method: str) -> Iterator[Record]:
                 yield from request.on_target(base.job, place)
             else:
                 job = fine_tuning(request, base, study.draw(target, size, draw), draw)
-                yield from request.on_target(job, place, base=base, onboard=request.settings.of(method), refusable=True)
+                yield from request.on_target(job, place, base=base, onboard=request.budgets.of(method), refusable=True)
 
 
 def _tables(records: Sequence[Record]) -> list[Table]:

@@ -9,19 +9,19 @@ from fpad_sdk.experiments.tables import UNSCORED, Records, mean, mean_over, tabl
 
 
 def plan(request: Request) -> Plan:
-    study, settings, found = request.study, request.settings, []
-    control = evolve(settings.recipe(settings.preset.methods[-1], "classifier"), generator=None)
+    study, budgets, found = request.study, request.budgets, []
+    control = evolve(budgets.recipe(budgets.preset.methods[-1]), generator=None)
     # The protocol adapts from live captures alone.
     request = evolve(request, sizes=list(dict.fromkeys(f"{size.partition('+')[0]}+0" for size in request.sizes)))
     for source in dict.fromkeys(source for source, _ in request.pairs()):
         targets = [target for other, target in request.pairs() if other == source]
         for method in request.methods:
-            recipe = control if method == "no-adaptation" else settings.recipe(method, "classifier")
+            recipe = control if method == "no-adaptation" else budgets.recipe(method)
             for size, draw in request.draws_of(method):
                 job = request.adapted(recipe, study.training(source), targets, size, draw)
                 name = named(method, source, " + ".join(targets), size, draw)
-                cell = request.cell(name, job, study.test(*targets), scorings=("raw",))
-                found += [Record(cell, study.test(target), method, source, target, size, draw) for target in targets]
+                task = request.task(name, job, study.test(*targets), scorings=("raw",))
+                found += [Record(task, study.test(target), method, source, target, size, draw) for target in targets]
     return Plan(found, _tables, [RAW_NOTE, "The deviation is over the pairs of readers."])
 
 

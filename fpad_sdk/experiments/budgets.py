@@ -14,7 +14,7 @@ _NETWORKS = {part for preset in PRESETS.values() for part in preset.networks}
 
 
 @frozen
-class Settings:
+class Budgets:
     """`given` are PART.KEY, or a bare KEY for every network. They beat the budgets of the preset called `name`."""
 
     given: Mapping[str, Any]
@@ -43,7 +43,7 @@ class Settings:
         bare = {key: value for key, value in self.given.items() if key.partition(".")[0] not in parts}
         return found | bare | _under(self.given, network)
 
-    def recipe(self, recipe: RecipeLike, network: str) -> Recipe:
+    def recipe(self, recipe: RecipeLike, network: str = "classifier") -> Recipe:
         plain = load_recipe(recipe, registry=self.registry)
         plugins = (part.id if part else None for part in (plain.generator, plain.objective))
         return load_recipe(plain, self.of(network, *plugins))

@@ -1,4 +1,4 @@
-"""Making and testing one cell's model."""
+"""Making and testing one task's model."""
 
 import copy
 import time
@@ -20,8 +20,8 @@ from fpad_sdk.errors import DatasetError, FpadError
 from fpad_sdk.evaluation.held_out import score_samples
 from fpad_sdk.evaluation.stress import StressRow, stress_test
 from fpad_sdk.evaluation.trials import Trial
-from fpad_sdk.experiments.jobs import Cell, Folder, Outcome, load_outcome, save_outcome
 from fpad_sdk.experiments.records import LIVE_REJECTED, grouped
+from fpad_sdk.experiments.tasks import Folder, ModelTask, Outcome, load_outcome, save_outcome
 from fpad_sdk.hookspecs import hookimpl
 from fpad_sdk.model.file import load_model, save_model
 from fpad_sdk.model.schema import FUSION, Model, Pipeline
@@ -37,21 +37,21 @@ from fpad_sdk.training.run import Run
 from fpad_sdk.training.shared_generator import SharedGenerator
 
 
-def perform(cell: Cell, folder: Folder, registry: Registry, progress: bool = False) -> Outcome:
-    """Run a cell and save its outcome. A failure is saved with its traceback, and the next run tries it again."""
+def perform(task: ModelTask, folder: Folder, registry: Registry, progress: bool = False) -> Outcome:
+    """Run a task and save its outcome. A failure is saved with its traceback, and the next run tries it again."""
     try:
-        registry = _overriding(registry, "fpad_sensors", cell.sensors.values())
-        if cell.base and not folder.model(cell.base).exists():
-            raise FpadError(f"Its base failed ({cell.base.name}).")
-        made = folder.model(cell).with_name("training.json")
-        if not (folder.model(cell).exists() and (outcome := load_outcome(made))):
-            save_outcome(made, cell.name, outcome := _train(cell, folder, registry, progress))
+        registry = _overriding(registry, "fpad_sensors", task.sensors.values())
+        if task.base and not folder.model(task.base).exists():
+            raise FpadError(f"Its base failed ({task.base.name}).")
+        made = folder.model(task).with_name("training.json")
+        if not (folder.model(task).exists() and (outcome := load_outcome(made))):
+            save_outcome(made, task.name, outcome := _train(task, folder, registry, progress))
         if not outcome.refused:
-            outcome = _test(cell, folder, registry, outcome)
-    except Exception as error:  # Whatever ends one cell, such as a full GPU, must not end the others.
+            outcome = _test(task, folder, registry, outcome)
+    except Exception as error:  # Whatever ends one task, such as a full GPU, must not end the others.
         why = str(error) if isinstance(error, FpadError) else repr(error)
         outcome = Outcome(failed=why, traceback=traceback.format_exc())
-    save_outcome(folder.result(cell), cell.name, outcome)
+    save_outcome(folder.result(task), task.name, outcome)
     return outcome
 
 
@@ -61,27 +61,27 @@ def _overriding(registry: Registry, hook: str, answer: object) -> Registry:
     return own
 
 
-def _train(cell: Cell, folder: Folder, registry: Registry, progress: bool) -> Outcome:
-    job, path, shared = cell.job, folder.model(cell), None
+def _train(task: ModelTask, folder: Folder, registry: Registry, progress: bool) -> Outcome:
+    job, path, shared = task.job, folder.model(task), None
     resumed, started = path.parent.exists(), time.monotonic()
     path.parent.mkdir(parents=True, exist_ok=True)
-    if cell.shares_generator and job.recipe.generator:
+    if task.shares_generator and job.recipe.generator:
         shared = SharedGenerator(job, registry, folder.root / "generators")
         registry = _overriding(registry, "fpad_generators", {job.recipe.generator.id: lambda **_: shared})
     try:
-        if cell.base and cell.onboard is not None:
-            verb = partial(onboard, seed=job.seed, settings=cell.onboard, progress=progress, registry=registry)
+        if task.base and task.onboard is not None:
+            verb = partial(onboard, seed=job.seed, settings=task.onboard, progress=progress, registry=registry)
             live_only = all(sample.live for sample in job.samples)
-            verb(job.samples, path, sensor=job.readers[0], model=folder.model(cell.base), live_only=live_only)
+            verb(job.samples, path, sensor=job.readers[0], model=folder.model(task.base), live_only=live_only)
         else:
-            if cell.base:
-                base = load_model(folder.model(cell.base))
+            if task.base:
+                base = load_model(folder.model(task.base))
                 job = evolve(job, parent=base.pipeline(base.base))
-            run = Run(job.seed, job.checkpoints(path), progress, folder.sheets(cell))
+            run = Run(job.seed, job.checkpoints(path), progress, folder.sheets(task))
             save_model(learn(job, run, registry).model, path)
             discard_checkpoints(run)
     except DatasetError as error:
-        if not cell.refusable:
+        if not task.refusable:
             raise
         return Outcome(refused=str(error))
     aces = {one.sensor.id: one.measured.ace for one in load_model(path).readers if one.measured}
@@ -101,16 +101,16 @@ def _budget(recipe: Recipe) -> str:
     return f"{text}, {made.id} {made.settings['steps']} steps" if made and "steps" in made.settings else text
 
 
-def _test(cell: Cell, folder: Folder, registry: Registry, made: Outcome) -> Outcome:
+def _test(task: ModelTask, folder: Folder, registry: Registry, made: Outcome) -> Outcome:
     trials, stress = {}, {}
-    if "raw" in cell.scorings:
-        trials["raw"] = list(_raw_trials(cell, load_model(folder.model(cell)), registry))
+    if "raw" in task.scorings:
+        trials["raw"] = list(_raw_trials(task, load_model(folder.model(task)), registry))
     # A reader that isn't validated still decides, or there would be nothing to measure.
-    with PadEngine(folder.model(cell), allow_unvalidated=True, registry=registry) as engine:
-        if "engine" in cell.scorings:
-            trials["engine"] = score_samples(engine, cell.tests, False)
-        if cell.stressed:
-            stress = stress_test(engine, cell.stressed, families=cell.families)
+    with PadEngine(folder.model(task), allow_unvalidated=True, registry=registry) as engine:
+        if "engine" in task.scorings:
+            trials["engine"] = score_samples(engine, task.tests, False)
+        if task.stressed:
+            stress = stress_test(engine, task.stressed, families=task.families)
     answers = {
         scoring: [(one.score, one.decision.value, one.reason and one.reason.value, one.gated) for one in found]
         for scoring, found in trials.items()
@@ -125,12 +125,12 @@ def _shares(rows: Sequence[StressRow]) -> dict[str, float]:
     return {name: float(errors / total) for name, (errors, total) in totals.items() if total}
 
 
-def _raw_trials(cell: Cell, model: Model, registry: Registry) -> Iterator[Trial]:
+def _raw_trials(task: ModelTask, model: Model, registry: Registry) -> Iterator[Trial]:
     """The pooled probability against 0.5. Only a capture without patches has no score."""
     pipeline = model.pipeline(model.base)
     network = network_on_device(pipeline, registry)
     unlisted = live_output(SHARED_HEAD) if live_output(SHARED_HEAD) in pipeline.outputs else FUSION
-    for sample, pixels in zip(cell.tests, ungated_patches(cell, cell.tests, pipeline, registry), strict=True):
+    for sample, pixels in zip(task.tests, ungated_patches(task, task.tests, pipeline, registry), strict=True):
         profile, score = model.reader(sample.sensor), None
         if len(pixels):
             logits = predict(network, pixels)[:, pipeline.outputs.index(profile.output if profile else unlisted)]
@@ -142,11 +142,13 @@ def network_on_device(pipeline: Pipeline, registry: Registry) -> PadNetwork:
     return load_network(pipeline, registry).to("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def ungated_patches(cell: Cell, samples: Sequence[Sample], pipeline: Pipeline, registry: Registry) -> Iterator[Grey]:
+def ungated_patches(
+    task: ModelTask, samples: Sequence[Sample], pipeline: Pipeline, registry: Registry
+) -> Iterator[Grey]:
     extractor = extractor_of(pipeline, registry)
 
     def cut(sample: Sample) -> Grey:
-        capture = read_capture(sample.path, cell.sensors[sample.sensor])
+        capture = read_capture(sample.path, task.sensors[sample.sensor])
         return prepare(capture, pipeline.dpi, extractor, even_if_stopped=True).patches.pixels
 
     return in_order(lambda chunk: [cut(sample) for sample in chunk], samples)

@@ -1,4 +1,4 @@
-"""Cells that really train, for a few steps on simulated captures. They prove the plumbing and no accuracy."""
+"""Tasks that really train, for a few steps on simulated captures. They prove the plumbing and no accuracy."""
 
 import json
 from collections import Counter
@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 from fpad_sdk import PadEngine, Sensor, hookimpl
 from fpad_sdk.datasets.load import load_dataset
-from fpad_sdk.experiments import worker
+from fpad_sdk.experiments import perform
 from fpad_sdk.experiments.experiment import experiment
 from fpad_sdk.registry import Registry
 
@@ -24,7 +24,7 @@ def test_onboarding_in_other_processes_gives_the_engines_own_answers(manifest, t
     assert refused.rates["ace"] == 0.5
     assert len(lines) == 3
     tests = [one for one in load_dataset(manifest, ["b"]) if one.split == "test"]
-    with PadEngine(tmp_path / "models" / plain.cell.model_key / "model.fpad", allow_unvalidated=True) as engine:
+    with PadEngine(tmp_path / "models" / plain.task.model_key / "model.fpad", allow_unvalidated=True) as engine:
         wrong = [engine.score(one.path, READERS[1]).is_live != one.live for one in tests]
     assert plain.rates["ace"] == sum(wrong) / len(tests)
 
@@ -45,7 +45,7 @@ def test_a_generator_is_fitted_once_for_two_rows_and_checked(manifest, tmp_path,
         sensors=READERS,
         sources=["a"],
         domains=[one for one in load_dataset(manifest, ["c"]) if one.live],
-        dpi={"c": 500},
+        dpi={"c": Sensor("c", 500)},
         methods=["stargan-fusion", "again"],
         registry=registry,
         stress=1,
@@ -71,16 +71,16 @@ def test_fine_tuning_runs_on_five_of_each_and_a_new_test_trains_nothing(manifest
     options["methods"] = ["onboarding-arl"]
     (first,) = experiment("methods", manifest, tmp_path, stress=0, **options).records
     assert (first.outcome.refused, first.outcome.failed, first.stress) == (None, None, {})
-    monkeypatch.setattr(worker, "learn", None)
+    monkeypatch.setattr(perform, "learn", None)
     (second,) = experiment("methods", manifest, tmp_path, stress=1, families=["blur"], **options).records
     assert second.rates == first.rates | {"stressed_apcer": second.stress["blur"]}
 
 
-def test_a_failed_cell_keeps_its_traceback(manifest, tmp_path, monkeypatch):
+def test_a_failed_task_keeps_its_traceback(manifest, tmp_path, monkeypatch):
     def out_of_memory(*_):
         raise MemoryError("Too large.")
 
-    monkeypatch.setattr(worker, "learn", out_of_memory)
+    monkeypatch.setattr(perform, "learn", out_of_memory)
     options = {"sensors": READERS, "sources": ["a"], "captures": ["5+5"], "draws": 1, "methods": ["onboarding"]}
     done = experiment("methods", manifest, tmp_path, **options)
     assert list(done.failures.values()) == ["Its base failed (base, a).", "MemoryError('Too large.')"]

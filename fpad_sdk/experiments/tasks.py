@@ -1,4 +1,4 @@
-"""A cell is a training job with its tests. Its keys cover the data, the settings and the code that shape its result."""
+"""A task trains and tests one model. Its keys cover the data, the settings and the code that shape its result."""
 
 import functools
 import json
@@ -21,7 +21,7 @@ Scoring = Literal["raw", "engine"]
 
 
 @frozen(kw_only=True, slots=False, eq=False)
-class Cell:
+class ModelTask:
     """One model to make, by fine-tuning that of `base` if there is one, and to test. `name` shapes nothing.
 
     With `onboard`, `fpad_sdk.onboard` makes it with those settings. `refusable` makes a `DatasetError` a result.
@@ -32,7 +32,7 @@ class Cell:
     job: Job
     code: str
     sensors: Mapping[str, Sensor]
-    base: Cell | None = None
+    base: ModelTask | None = None
     onboard: Mapping[str, Any] | None = None
     refusable: bool = False
     shares_generator: bool = False
@@ -53,7 +53,7 @@ class Cell:
 
 @frozen(kw_only=True)
 class Outcome:
-    """What a cell gave. `answers` has the score, decision, reason and `gated` of each test capture, by scoring.
+    """What a task gave. `answers` has the score, decision, reason and `gated` of each test capture, by scoring.
 
     `seconds` is the wall time to train and calibrate, and None after a resume. `estimates` are the ACEs that the model
     stores, with their intervals, and `stress` the shares of errors by family, both by reader.
@@ -73,20 +73,20 @@ class Outcome:
 
 @frozen
 class Folder:
-    """An experiment's output folder. Presets that share one share their cells, models and generators."""
+    """An experiment's output folder. Presets that share one share their tasks, models and generators."""
 
     root: Path
     with_sheets: bool = False
 
-    def result(self, cell: Cell) -> Path:
-        return self.root / "cells" / f"{cell.key}.json"
+    def result(self, task: ModelTask) -> Path:
+        return self.root / "cells" / f"{task.key}.json"
 
-    def model(self, cell: Cell) -> Path:
-        return self.root / "models" / cell.model_key / "model.fpad"
+    def model(self, task: ModelTask) -> Path:
+        return self.root / "models" / task.model_key / "model.fpad"
 
-    def sheets(self, cell: Cell) -> Path | None:
-        name = "-".join("".join(char if char.isalnum() or char == "+" else " " for char in cell.name).split())
-        return self.root / "sheets" / f"{name[:150]}-{cell.key[:6]}" if self.with_sheets else None
+    def sheets(self, task: ModelTask) -> Path | None:
+        name = "-".join("".join(char if char.isalnum() or char == "+" else " " for char in task.name).split())
+        return self.root / "sheets" / f"{name[:150]}-{task.key[:6]}" if self.with_sheets else None
 
 
 def save_outcome(path: Path, name: str, outcome: Outcome) -> None:
