@@ -72,24 +72,78 @@ def wsq():
     return codec.compress(PICTURE.tobytes(), HEIGHT, WIDTH, 4)
 
 
-def record_2005(images, compression=0, depth=8, size=(WIDTH, HEIGHT), ansi=False, scale=(1, 500, 500)):
-    fingers = b"".join(struct.pack(">IBBBBBHHx", 14 + len(one), 1, 1, 1, 60, 0, *size) + one for one in images)
+def record_2005(images, compression=0, depth=8, size=(WIDTH, HEIGHT), ansi=False, scale=(1, 500, 500), impression=0):
+    fingers = b"".join(struct.pack(">IBBBBBHHx", 14 + len(one), 1, 1, 1, 60, impression, *size) + one for one in images)
     header = struct.pack(">HHBB4HBB2x", 0, 31, len(images) % 256, scale[0], 500, 500, *scale[1:], depth, compression)
     rest = (b"\x00\x33\x00\x01" if ansi else b"") + header + fingers
     return b"FIR\x00010\x00" + (14 + len(rest)).to_bytes(6) + rest
 
 
 def record_2011(
-    images, compression=0, depth=8, size=(WIDTH, HEIGHT), certified=False, extended=b"", scale=(1, 500, 500)
+    images,
+    compression=0,
+    depth=8,
+    size=(WIDTH, HEIGHT),
+    certified=False,
+    extended=b"",
+    scale=(1, 500, 500),
+    impression=0,
 ):
     body = b""
     for one in images:
         block = bytes(14) + b"\x02" + bytes(10) + (b"\x01\x78\xab\x01" if certified else b"")
         block += struct.pack(
-            ">BBB4HBBBHHI", 1, 0, scale[0], 500, 500, *scale[1:], depth, compression, 0, *size, len(one)
+            ">BBB4HBBBHHI", 1, 0, scale[0], 500, 500, *scale[1:], depth, compression, impression, *size, len(one)
         )
         body += struct.pack(">I", 4 + len(block) + len(one) + len(extended)) + block + one + extended
     return b"FIR\x00020\x00" + struct.pack(">IHBB", 16 + len(body), len(images), certified, 1) + body
+
+
+def bir_block(images, compression=0, depth=8, size=(WIDTH, HEIGHT), scale=(1, 500, 500), impression=0, padded=True):
+    """WINBIO_BDB_ANSI_381_HEADER and its records, with or without a C compiler's padding."""
+    pad = bytes(2 * padded)
+    fingers = b"".join(
+        struct.pack("<IHH6B", 14 + len(pad + one), *size, 2, 1, 1, 254, impression, 0) + pad + one for one in images
+    )
+    sampling = (500, 500, *scale[1:], len(images), scale[0], depth, compression)
+    header = struct.pack("<II4H4H4BH", 0x46495200, 0x30313000, 0, 0, 0, 31, *sampling, 0) + pad
+    return struct.pack("<Q", 8 + len(header + fingers)) + header + fingers
+
+
+def bir(standard, vendor=b"", order="hsv", gap=0, flags=0x28):
+    """A WINBIO_BIR whose header, standard and vendor's blocks lie in this order, with a gap before each."""
+    header = struct.pack("<HBBB3xIBBb25x4H", 0x17C, 0x11, 0x11, flags, 8, 2, 1, -2, 0x1B, 0x401, 0, 0)
+    blocks, places, body = {"h": header, "s": standard, "v": vendor}, {}, b""
+    for key in order:
+        body += bytes(gap)
+        places[key] = struct.pack("<II", len(blocks[key]), 32 + len(body) if blocks[key] else 0)
+        body += blocks[key]
+    return places["h"] + places["s"] + places["v"] + bytes(8) + body
+
+
+def lossless_jpeg(pixels=PICTURE, table=0x10, predictor=4, depth=8):
+    """T.81's lossless process, with predictor 1 or 4, and by default with the table's id as NBIS writes it."""
+    values = pixels.astype(int)
+    guesses = np.roll(values, 1, 1)
+    if predictor != 1:
+        guesses[1:, 1:] += values[:-1, 1:] - values[:-1, :-1]
+    guesses[:, 0] = [1 << depth - 1, *values[:-1, 0]]
+    bits = ""
+    for difference in (values - guesses).ravel().tolist():
+        size = abs(difference).bit_length()  # Its Huffman code is its own value in five bits.
+        bits += f"{size:05b}" + (
+            f"{difference if difference > 0 else difference + (1 << size) - 1:0{size}b}" * bool(size)
+        )
+    bits += "1" * (-len(bits) % 8)
+    segments = {
+        0xE0: b"JFIF\0\1\2\1\1\xf4\1\xf4\0\0",
+        0xFE: b"NIST_COM 2\nCOMPRESSION JPEGL",
+        0xC3: struct.pack(">BHHB3B", depth, *pixels.shape, 1, 0, 0x11, 0),
+        0xC4: bytes([table, 0, 0, 0, 0, 17, *[0] * 11, *range(17)]),
+        0xDA: bytes([1, 0, 0, predictor, 0, 0]),
+    }
+    head = b"".join(struct.pack(">BBH", 255, marker, 2 + len(body)) + body for marker, body in segments.items())
+    return b"\xff\xd8" + head + int(bits, 2).to_bytes(len(bits) // 8).replace(b"\xff", b"\xff\0") + b"\xff\xd9"
 
 
 def tagged(kind, fields):
@@ -100,13 +154,25 @@ def tagged(kind, fields):
     return kind, tag + b"%09d" % (len(tag) + 9 + len(rest)) + rest
 
 
-def type_4(image, compression=0, size=(WIDTH, HEIGHT)):
-    return 4, struct.pack(">IBB6sBHHB", 18 + len(image), 1, 0, b"\2" + b"\xff" * 5, 0, *size, compression) + image
+def type_4(image, compression=0, size=(WIDTH, HEIGHT), impression=0):
+    return 4, struct.pack(
+        ">IBB6sBHHB", 18 + len(image), 1, impression, b"\2" + b"\xff" * 5, 0, *size, compression
+    ) + image
 
 
-def type_14(image, compression="NONE", depth=8, size=(WIDTH, HEIGHT), scale=(1, 500, 500)):
-    fields = {2: 1, 3: 0, 6: size[0], 7: size[1], 8: scale[0], 9: scale[1], 10: scale[2], 11: compression, 12: depth}
-    return tagged(14, fields | {13: 2, 999: image})
+def type_14(image, compression="NONE", depth=8, size=(WIDTH, HEIGHT), scale=(1, 500, 500), impression=0, more=()):
+    fields = {
+        2: 1,
+        3: impression,
+        6: size[0],
+        7: size[1],
+        8: scale[0],
+        9: scale[1],
+        10: scale[2],
+        11: compression,
+        12: depth,
+    }
+    return tagged(14, fields | {13: 2, **dict(more), 999: image})
 
 
 def transaction(*records, pixels_per_mm="19.69"):
@@ -181,6 +247,17 @@ LOSSLESS = {
     "nist type-14 16-bit": lambda: transaction(type_14(DEEP.astype(">u2").tobytes(), depth=16)),
     "nist type-14 png": lambda: transaction(type_14(saved(PICTURE, "PNG"), "PNG")),
     "nist type-14 jpeg 2000": lambda: transaction(type_14(saved(PICTURE, "JPEG2000"), "JP2L")),
+    "nist type-14 lossless jpeg": lambda: transaction(type_14(lossless_jpeg(), "JPEGL")),
+    "lossless jpeg": lambda: lossless_jpeg(table=0),
+    "lossless jpeg from nbis": lossless_jpeg,
+    "lossless jpeg from nbis, predictor 1": lambda: lossless_jpeg(predictor=1),
+    "bir": lambda: bir(bir_block([PICTURE.tobytes()])),
+    "bir with a vendor's block": lambda: bir(bir_block([PICTURE.tobytes()]), b"vendor"),
+    "bir in another order": lambda: bir(bir_block([PICTURE.tobytes()]), saved(~PICTURE, "PNG"), "vsh", gap=5),
+    "bir unpadded": lambda: bir(bir_block([PICTURE.tobytes()], padded=False)),
+    "bir png": lambda: bir(bir_block([saved(PICTURE, "PNG")], 5)),
+    "bir packed": lambda: bir(bir_block([packed(TWELVE, 12).tobytes()], 1, 12)),
+    "bir around a big-endian record": lambda: bir(record_2005([PICTURE.tobytes()], ansi=True)),
     "png ink in the alpha": lambda: saved(np.dstack([PICTURE * 0, ~PICTURE]), "PNG"),
     "png 16-bit ink in the alpha": lambda: png(WIDTH, HEIGHT, np.dstack([DEEP * 0, ~DEEP]), 16, 4),
     "data url": lambda: b"data:image/png;base64," + base64.b64encode(saved(PICTURE, "PNG")),
@@ -209,6 +286,7 @@ def _frames(kind, **options):
 SEVERAL = {
     "iso 2005": lambda: record_2005([one.tobytes() for one in FINGERS]),
     "iso 2011": lambda: record_2011([saved(one, "PNG") for one in FINGERS], 6, extended=b"\0\3\0\6hi"),
+    "bir": lambda: bir(bir_block([one.tobytes() for one in FINGERS])),
     "nist": lambda: transaction(
         type_4(FINGERS[0].tobytes()),
         (8, struct.pack(">I", 12) + b"14.001:9"),  # A signature.

@@ -11,13 +11,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fpad_sdk.capture.codecs.formats import READABLE, WEAKLY_SIGNED, format_of, images_in, unreadable
+from fpad_sdk.capture.codecs.formats import FORMATS, READABLE, damage_to, format_of, images_in
 from fpad_sdk.capture.codecs.stored import Stored
 from fpad_sdk.capture.grey import to_grey
 from fpad_sdk.capture.image import Capture, Grey
 from fpad_sdk.capture.limits import check_bytes, check_total_pixels
 from fpad_sdk.capture.source import Content, buffer_of, from_buffer, from_byte_values, from_text
-from fpad_sdk.capture.text import certain_text, likely_text, without_data_url
+from fpad_sdk.capture.text import text_complaint, without_data_url
 from fpad_sdk.errors import ImageError
 from fpad_sdk.sensor import MAX_DPI, MIN_DPI, Sensor
 
@@ -28,24 +28,27 @@ if TYPE_CHECKING:
 type ImageLike = "NDArray[Any] | str | os.PathLike[str] | ReadableBuffer | Sequence[int] | Image | Content"
 
 # What a folder scan takes. A file's content, never its suffix, tells its format.
-IMAGE_SUFFIXES = frozenset(
-    {".png", ".apng", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".pnm", ".jpg", ".jpeg", ".mpo"}
-    | {".jp2", ".j2k", ".j2c", ".jpc", ".jpf", ".jpx", ".wsq", ".fir", ".iso", ".an2", ".eft", ".nist", ".raw"}
-)
+IMAGE_SUFFIXES = frozenset({".raw", *(suffix for kind in FORMATS for suffix in kind.suffixes.split())})
 _DPI_TOLERANCE = 0.25
 
 
-def read_capture(image: ImageLike, sensor: Sensor, finger: int | None = None) -> Capture:
+def read_capture(image: ImageLike | Capture, sensor: Sensor, finger: int | None = None) -> Capture:
     """One capture at the sensor's dpi, with its polarity and flips undone: dark ridges on a light ground.
 
-    The pixels may share memory with the caller's array. Any fault is an `ImageError`.
+    The pixels may share memory with the caller's array. Any fault is an `ImageError`, and so is a record's image
+    that is marked as inked or latent.
 
     Args:
         image: An array, a path, a data URL, a PIL image, or an encoded file or a raw frame as bytes, as any other
-            buffer or as a list of byte values.
+            buffer or as a list of byte values. A `Capture` comes back as it is.
         sensor: The reader's specification.
         finger: Picks one image, counted from 0, of a file that holds several.
     """
+    if isinstance(image, Capture):
+        _index(finger, 1)
+        if image.dpi != sensor.dpi:
+            raise ImageError(f"This capture was read at {image.dpi:g} dpi, so not for the reader '{sensor.id}'.")
+        return image
     if finger is None and isinstance(image, np.ndarray) and image.ndim > 1:
         return _oriented(to_grey(image, sensor.bits), sensor)
     (decode,) = _open(image, sensor, lambda images: [images[_index(finger, len(images))]])
@@ -55,15 +58,17 @@ def read_capture(image: ImageLike, sensor: Sensor, finger: int | None = None) ->
 def read_all(image: ImageLike, sensor: Sensor) -> list[Capture]:
     """As `read_capture`, for every image of a record or of a file with several pictures.
 
+    It gives inked and latent images too, and nothing marks them afterwards. To score a file, use `open_all`.
+
     Args:
         image: Anything that `read_capture` takes. Most kinds give one capture.
         sensor: The reader's specification.
     """
-    return [decode() for decode in open_all(image, sensor)]
+    return [decode() for decode in _open(image, sensor, _all, live_scans_only=False)]
 
 
 def open_all(image: ImageLike, sensor: Sensor) -> list[Callable[[], Capture]]:
-    """For each image of `read_all`, a function that decodes it, so that one bad image doesn't hide the others.
+    """For each image, a function that reads it as `read_capture` does, so that a bad one doesn't hide the others.
 
     Args:
         image: Anything that `read_capture` takes.
@@ -108,27 +113,33 @@ def _from_pil(image: Any, sensor: Sensor) -> Grey:
     from fpad_sdk.capture.codecs.pillow import from_pil
 
     try:
-        return from_pil(image, sensor.bits)
-    except Exception as error:
-        raise _named(getattr(image, "filename", None), unreadable("The PIL image", error)) from None
+        with damage_to("The PIL image"):
+            return from_pil(image, sensor.bits)
+    except ImageError as error:
+        raise _named(getattr(image, "filename", None), error) from None
 
 
 def _open(
-    image: ImageLike, sensor: Sensor, choose: Callable[[list[Stored]], list[Stored]]
+    image: ImageLike, sensor: Sensor, choose: Callable[[list[Stored]], list[Stored]], live_scans_only: bool = True
 ) -> list[Callable[[], Capture]]:
     loaded = load(image, sensor)
     name = loaded.name if isinstance(loaded, Content) else None
     try:
         images = _images_in_bytes(loaded.data, sensor) if isinstance(loaded, Content) else [_decoded(loaded)]
-        return [partial(_decode, one, sensor, name) for one in choose(images)]
+        return [partial(_decode, one, sensor, name, live_scans_only) for one in choose(images)]
     except ImageError as error:
         if isinstance(image, np.ndarray) and image.ndim == 1:
             raise ImageError(f"{error} A 1-D array is read as bytes. Reshape it if it holds pixels.") from None
         raise _named(name, error) from error.__cause__
 
 
-def _decode(image: Stored, sensor: Sensor, name: str | None) -> Capture:
+def _decode(image: Stored, sensor: Sensor, name: str | None, live_scans_only: bool) -> Capture:
     try:
+        if image.non_live and live_scans_only:
+            raise ImageError(
+                f"The record says that this image is {image.non_live}, and only a live scan can show a presentation "
+                "attack. Capture the finger on a reader, or correct the record if it is wrong."
+            )
         _check_resolution(image, sensor)
         return _oriented(image.pixels(sensor.bits), sensor)
     except ImageError as error:
@@ -175,25 +186,25 @@ def _images_in_bytes(data: bytes, sensor: Sensor) -> list[Stored]:
     if not data:
         raise ImageError("The capture is empty (0 bytes). Copy or capture it again.")
     kind = format_of(data)
-    if kind is None:
-        if complaint := certain_text(data):
-            raise ImageError(complaint)
+    as_file = None
+    if kind:
         try:
-            return [_raw_frame(data, sensor)]
+            return images_in(data, kind)
         except ImageError as error:
-            cause = " ".join(filter(None, [likely_text(data), str(error)]))
-            raise ImageError(f"Not an image file ({READABLE}), nor a usable raw frame. {cause}") from error.__cause__
+            if not kind.weak:
+                raise
+            as_file = error
+    if complaint := text_complaint(data, sensor.bits):
+        # Netpbm may itself be text, while Base64 that starts with "BM" is no BMP.
+        raise as_file if as_file and kind and kind.name == "PGM" else ImageError(complaint)
     try:
-        return images_in(data, kind)
-    except ImageError as as_file:
-        if kind not in WEAKLY_SIGNED:
-            raise
-        try:
-            return [_raw_frame(data, sensor)]
-        except ImageError as as_frame:
-            if sensor.width is None:
-                raise as_file from None
-            raise ImageError(f"{as_file} Nor is it a usable raw frame. {as_frame}") from None
+        return [_raw_frame(data, sensor)]
+    except ImageError as as_frame:
+        if as_file is None:
+            message = f"Not an image file ({READABLE}), nor a usable raw frame. {as_frame}"
+        else:
+            message = f"{as_file} Nor is it a usable raw frame. {as_frame}" if sensor.width else str(as_file)
+        raise ImageError(message) from as_frame.__cause__
 
 
 def _raw_frame(data: bytes, sensor: Sensor) -> Stored:

@@ -7,7 +7,7 @@ from typing import Any
 from attrs import field, frozen
 
 from fpad_sdk.capture.limits import check_bytes
-from fpad_sdk.capture.text import certain_text, is_data_url, likely_text
+from fpad_sdk.capture.text import certain_text, is_data_url, text_complaint
 from fpad_sdk.errors import ImageError
 
 _MAX_NAME = 300
@@ -40,8 +40,7 @@ def from_text(text: str | os.PathLike[str]) -> Content:
     name = safe_name(text)
     if name is None:
         whole = os.fsdecode(text)
-        head = _encoded(whole[:_MAX_PATH])
-        cure = certain_text(head) or likely_text(head) or "Pass a file's path, its bytes or a data URL."
+        cure = text_complaint(_encoded(whole[:_MAX_PATH])) or "Pass a file's path, its bytes or a data URL."
         raise ImageError(f"No file is named by this text of {len(whole):,} characters. {cure}")
     try:
         return Content(_file_bytes(name), name)

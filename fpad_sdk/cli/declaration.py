@@ -43,9 +43,11 @@ class Declaration:
     facts: Mapping[str, Any]
 
     def reader(self, key: str, *models: Path | None) -> str | Sensor:
-        """The reader with these facts, or its bare id if there are none. `models` may know it already."""
-        if not self.facts:
-            return key
+        """As `sensor`, or the bare id if nothing is declared."""
+        return self.sensor(key, *models) if self.facts else key
+
+    def sensor(self, key: str, *models: Path | None) -> Sensor:
+        """The reader with these facts. A plugin or one of the `models` may know it already."""
         stored: dict[str, Sensor] = {}
         for path in filter(None, reversed(models)):
             with suppress(ModelError):  # An output need not exist yet, and the command reports a bad model.

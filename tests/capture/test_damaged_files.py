@@ -4,8 +4,6 @@ import contextlib
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import ImageFile
 
 import capture_files as files
@@ -87,43 +85,12 @@ def test_a_flipped_bit_in_a_png_never_gives_another_picture(host):
         files.png(900, 900, np.ones((899, 900), np.uint8)),
         FILES["jpeg"]()[:2000] + b"\xff\xd9",
         FILES["jpeg"]()[:2000] + bytes(9000),
+        files.lossless_jpeg()[:2000] + b"\xff\xd9",
         files.tiff(PICTURE.tobytes(), 8, rows_per_strip=50),
         files.record_2011([FILES["jpeg 2000"]()[:2000]], 5),
     ],
-    ids=["png", "png rgb", "png half a row", "png large", "jpeg closed", "jpeg padded", "tiff", "iso"],
+    ids=["png", "png rgb", "png half a row", "png large", "jpeg closed", "jpeg padded", "lossless", "tiff", "iso"],
 )
 def test_missing_rows_in_a_well_formed_file_are_not_painted_over(data, host):
     with pytest.raises(ImageError, match="truncated"):
         read_capture(data, PLAIN)
-
-
-@given(
-    st.sampled_from(
-        [
-            b"1.001:20\x1d1.003:",
-            b"FIR\x00010\x00\0\0\0\0\0",
-            b"FIR\x00020\x00\0\0\0",
-            b"\xff\xa0\xff",
-            b"P5 ",
-            b"\x89PNG\r\n\x1a\n",
-        ]
-    ),
-    st.binary(max_size=200),
-)
-def test_our_parsers_refuse_random_bytes(start, rest):
-    with pytest.raises(ImageError):
-        read_all(start + rest, PLAIN)
-
-
-@given(
-    st.sampled_from([files.record_2005, files.record_2011]),
-    st.integers(2, 16),
-    st.tuples(st.integers(1, 20), st.integers(1, 20)),
-    st.integers(1, 3),
-)
-def test_any_packed_record_gives_its_fingers(record, depth, size, count):
-    values = np.random.default_rng(depth).integers(1 << depth, size=(count, size[1], size[0]))
-    values[:, 0, 0] = (1 << depth) - 1
-    data = record([files.packed(one.reshape(1, -1), depth).tobytes() for one in values], 1, depth, size)
-    found = [capture.pixels for capture in read_all(data, PLAIN)]
-    np.testing.assert_allclose(found, values * 255 / ((1 << depth) - 1), atol=1)

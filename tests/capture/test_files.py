@@ -1,7 +1,9 @@
 import io
 import os
+import re
 import struct
 import zlib
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,7 +13,9 @@ from PIL import Image
 import capture_files as files
 from capture_files import FILES, FINGERS, HEIGHT, LOSSLESS, LOSSY, PICTURE, SEVERAL, TWELVE, WIDTH, saved
 from fpad_sdk import ImageError, Sensor
-from fpad_sdk.capture.read import read_all, read_capture
+from fpad_sdk.capture.codecs import record
+from fpad_sdk.capture.codecs.formats import FORMATS
+from fpad_sdk.capture.read import IMAGE_SUFFIXES, read_all, read_capture
 
 PLAIN = Sensor("plain", 500)
 
@@ -119,6 +123,8 @@ def test_a_tiffs_thumbnail_is_not_a_finger():
         (files.record_2011([files.record_2011([PICTURE.tobytes()])], 6), "no known format"),
         (files.record_2011([bytes(100)]), "take 8160 bytes, but it has 100"),
         (cv2.imencode(".jp2", np.dstack([files.DEEP] * 3))[1].tobytes(), "several channels of over 8 bits"),
+        (files.lossless_jpeg(predictor=5), "lossless JPEG is not read.*djpegl"),
+        (files.lossless_jpeg(TWELVE, table=0, depth=12), "lossless JPEG is not read"),
         (saved(PICTURE > 100, "PNG"), "1 bit"),
         (saved(PICTURE, "PNG")[:900], "truncated"),
     ],
@@ -171,11 +177,34 @@ def test_the_other_limits(tmp_path):
     for image in (tmp_path / "large.png", bytes(128_000_001)):
         with pytest.raises(ImageError, match="128 MB"):
             pixels(image)
-    for record in (files.record_2005, files.record_2011):
+    for write in (files.record_2005, files.record_2011):
         with pytest.raises(ImageError, match="256 images"):
-            read_all(record([b"\0"] * 257, size=(1, 1)), PLAIN)
+            read_all(write([b"\0"] * 257, size=(1, 1)), PLAIN)
     with pytest.raises(ImageError, match="128 megapixels"):
         read_all(files.record_2011([files.png(5000, 6000, PICTURE)] * 5, 6), PLAIN)
+
+
+def test_a_bug_in_a_parser_is_not_blamed_on_the_file(monkeypatch):
+    monkeypatch.setattr(record, "unpack_rows", lambda *_: np.zeros(3))
+    with pytest.raises(ValueError, match="reshape"):
+        pixels(FILES["iso 2005"]())
+
+
+def test_the_manual_lists_the_table_of_formats():
+    manual = (Path(__file__).parents[2] / "docs/captures.md").read_text()
+    rows = re.findall(r"^\| (.+?) \| (`\..+?) \|", manual, re.MULTILINE)
+    listed = {name: suffixes.replace("`", "") for name, suffixes in rows}
+    assert listed == {kind.name: kind.suffixes for kind in FORMATS if kind.decoder} | {"raw frame": ".raw"}
+    assert set(" ".join(listed.values()).split()) == IMAGE_SUFFIXES
+
+
+def test_a_capture_is_one_image():
+    capture = read_capture(PICTURE, PLAIN)
+    assert read_capture(capture, PLAIN) is read_capture(capture, PLAIN, 0) is capture
+    with pytest.raises(ImageError, match="There is no finger=5"):
+        read_capture(capture, PLAIN, 5)
+    with pytest.raises(ImageError, match="read at 500 dpi"):
+        read_capture(capture, Sensor("fine", 1000))
 
 
 def test_the_real_samples(real_data):
@@ -188,4 +217,7 @@ def test_the_real_samples(real_data):
     np.testing.assert_array_equal(pixels(folder / "fvc2002-db1-101_1.tif"), expected)
     record = pixels(folder / "annexc.fir")
     assert record.shape == (625, 375) and (folder / "annexc.fir").read_bytes().endswith(record.tobytes())
+    assert (pixels(folder / "iso-2005.fir").shape, pixels(folder / "ansi-381.fir").shape) == ((620, 620), (376, 211))
+    with pytest.raises(ImageError, match="39794-4"):
+        pixels(folder / "iso-39794-4.der")
     assert [one.pixels.shape for one in read_all(folder / "twofingers.fir", PLAIN)] == [(250, 250)] * 2

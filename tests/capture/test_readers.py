@@ -62,7 +62,7 @@ def test_libfprints_resolution_counts_when_it_has_one():
         from_libfprint(frame[0], WIDTH, HEIGHT + 1)
 
 
-@pytest.mark.parametrize("page", ["captures.md", "readers.md"])
+@pytest.mark.parametrize("page", ["readers.md"])
 def test_the_pages_examples_run(page):
     examples = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
     assert examples

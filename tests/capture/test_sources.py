@@ -12,9 +12,10 @@ from urllib.parse import quote
 import numpy as np
 import pytest
 
-from capture_files import HEIGHT, PICTURE, TWELVE, WIDTH, saved
+from capture_files import HEIGHT, PICTURE, TWELVE, WIDTH, packed, saved
 from fpad_sdk import FpadError, ImageError, Sensor
 from fpad_sdk.capture.read import read_capture
+from fpad_sdk.capture.text import from_base64
 
 PLAIN, FRAMED = Sensor("plain", 500), Sensor("framed", 500, width=WIDTH, height=HEIGHT)
 PNG, RAW = saved(PICTURE, "PNG"), PICTURE.tobytes()
@@ -92,9 +93,11 @@ TEXTS = {
     "json string": (json.dumps(BASE64), "JSON"),
     "json list": (json.dumps(list(RAW)), "JSON"),
     "xml": (f"<?xml version='1.0'?><a>{BASE64}</a>", "XML"),
+    "bare xml": (f"<Capture><Data type='X'>{BASE64}</Data></Capture>", "XML"),
+    "bare xml with a name": (f"\ufeff\n<!-- Zoë -->\n<s:Envelope>{BASE64}</s:Envelope>", "XML"),
     "damaged url": (f"data:image/png;base64,{BASE64[:99]}*{BASE64[99:]}", "Base64 is damaged"),
     "cut url": (f"data:image/png;base64,{BASE64[:200]}", "truncated"),
-    "repr": (str(RAW), "text of|Not an image"),
+    "repr": (str(RAW), "text of|ot an image"),
 }
 
 
@@ -116,6 +119,60 @@ def test_text_of_a_frames_length_is_not_scored():
     for text in (BASE64, json.dumps({"image": BASE64})):
         with pytest.raises(ImageError, match="not an image"):
             read_capture(text.encode(), Sensor("swipe", 500, width=len(text)))
+
+
+WHITE = b"\xff" * 30_000 + RAW[:600]
+ENCODED = {
+    "base64": (base64.b64encode(RAW), "Base64"),
+    "url-safe": (base64.urlsafe_b64encode(RAW[1:]).rstrip(b"="), "Base64"),
+    "wrapped": (base64.encodebytes(RAW).replace(b"\n", b"\r\n"), "Base64"),
+    "mostly white": (base64.b64encode(WHITE), "Base64"),
+    "starts as a bmp": (base64.b64encode(b"\x04\xc0" + RAW), "Base64"),
+    "c string": (base64.b64encode(RAW) + bytes(500), "Base64"),
+    "utf-16": (base64.b64encode(RAW).decode().encode("utf-16"), "Base64"),
+    "short": (base64.b64encode(RAW[:30]), "Base64"),
+    "hex": (RAW.hex().encode(), "hexadecimal"),
+    "hex of mostly white": (WHITE.hex().upper().encode(), "hexadecimal"),
+    "hex with hyphens": (RAW.hex("-").upper().encode(), "hexadecimal"),
+    "hex with spaces": (RAW.hex(" ").encode(), "hexadecimal"),
+    "c array": (b"{" + b", ".join(b"0x%02x" % value for value in RAW) + b"};", "hexadecimal"),
+    "decimal": (b",".join(b"%d" % value for value in RAW), "decimal text"),
+    "decimal rows": (b"\n".join(b" ".join(b"%d" % value for value in row) for row in PICTURE), "is decimal"),
+    "semicolons": (b";".join(b"%d" % value for value in RAW), "is decimal"),
+    "signed": (b";".join(b"%d" % value for value in PICTURE.view(np.int8).flat), "is decimal"),
+    "fractions": (b"\t".join(b"%.3f" % (value / 255) for value in RAW), "is decimal"),
+    "short xml": (b"<a>b</a>", "XML"),
+    "prose": (b"Error: the device is busy, so try again later.\n" * 100, "is text"),
+}
+
+
+@pytest.mark.parametrize("bits", [None, 4, 12])
+@pytest.mark.parametrize("name", ENCODED)
+def test_text_is_never_a_frame_whatever_its_length(name, bits):
+    text, cause = ENCODED[name]
+    with pytest.raises(ImageError, match=cause):
+        read_capture(text, Sensor("any-length", 500, width=1, bits=bits))
+
+
+@pytest.mark.parametrize(("level", "noise"), [(52, 1), (61, 2), (77, 3), (110, 3), (80, 9)])
+def test_a_dim_frame_whose_bytes_are_all_printable_is_still_a_frame(level, noise):
+    frame = np.random.default_rng(0).normal(level, noise, PICTURE.shape).round().astype(np.uint8)
+    frame[0, :3], frame[9, 9] = list(b"<A>"), 126  # And a hot pixel.
+    np.testing.assert_array_equal(read_capture(frame.tobytes(), FRAMED).pixels, frame)
+
+
+def test_a_dim_frame_of_4_bits_is_still_a_frame():
+    values = PICTURE[:, :84] // 64 + 4
+    sensor = Sensor("nibbles", 500, width=84, bits=4, packing="msb-first")
+    np.testing.assert_array_equal(read_capture(packed(values, 4).tobytes(), sensor).pixels, values * 17)
+
+
+def test_one_decoder_takes_every_form_of_base64():
+    bare = base64.urlsafe_b64encode(PNG).rstrip(b"=")
+    assert {from_base64(text) for text in (BASE64, bare, base64.encodebytes(PNG), URLS["url-safe"])} == {PNG}
+    for text in ("QUJD*", "QUJDé", "QUJDR", "QQ==QQ=="):
+        with pytest.raises(ImageError, match="damaged"):
+            from_base64(text)
 
 
 def test_other_ways_into_a_message(engine):

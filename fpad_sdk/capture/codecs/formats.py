@@ -1,126 +1,96 @@
-"""Which format a file's bytes are in, by their content."""
+"""The table of formats. Folder scans, messages and the manual follow it, and a file's content tells its format."""
 
 import re
+import struct
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
+from typing import NamedTuple
 
 from attrs import evolve
 
-from fpad_sdk.capture.codecs.stored import Stored
+from fpad_sdk.capture.codecs.stored import Damage, Stored
 from fpad_sdk.capture.image import Grey
-from fpad_sdk.capture.limits import check_count
 from fpad_sdk.errors import ImageError
 
-_RECORDS = _ISO, _NIST = "ISO 19794-4", "ANSI/NIST-ITL"
-_SIGNATURES = {
-    "PNG": rb"\x89PNG",
-    "BMP": rb"BM",
-    "TIFF": rb"II[*+]\x00|MM\x00[*+]",
-    "PGM": rb"P[1-6]\s",
-    "JPEG": rb"\xff\xd8\xff",
-    "JPEG 2000": rb"\x00\x00\x00\x0cjP  |\xff\x4f\xff\x51\x00",
-    "WSQ": rb"\xff\xa0\xff",
-    _ISO: rb"FIR\x00",
-    _NIST: rb"0?1\.0{0,8}1:\d",
-    "GIF": rb"GIF8[79]a",
-    "WebP": rb"RIFF....WEBP",
-    "PDF": rb"%PDF-",
-    "minutiae template": rb"FMR\x00",
-}
-_KINDS = list(_SIGNATURES)
-_ANY_SIGNATURE = re.compile(b"|".join(b"(%s)" % signature for signature in _SIGNATURES.values()), re.DOTALL)
-_NOT_READ = ("GIF", "WebP", "PDF", "minutiae template")
-# Codecs quote the bytes that they stumbled over.
-_QUOTATION = re.compile(r"""[:( ]*(\bb|(?<!\w))['"].*""", re.DOTALL)
 
-# A raw frame's first pixels can spell these short signatures by chance.
-WEAKLY_SIGNED = ("BMP", "PGM", "JPEG", "WSQ")
-READABLE = ", ".join(name for name in _SIGNATURES if name not in _NOT_READ)
+class Format(NamedTuple):
+    """A kind of file. `decoder` names a module of this package, which is imported when a file first needs it."""
+
+    name: str
+    suffixes: str
+    signature: Callable[[bytes], object]
+    decoder: str = ""
+    weak: bool = False  # A raw frame's first pixels can spell so short a signature by chance.
+    record: bool = False  # It holds images in other formats.
+    cure: str = ""  # For one that has no decoder.
 
 
-def format_of(data: bytes) -> str | None:
-    """The name of the format whose signature the bytes start with, if any."""
-    match = _ANY_SIGNATURE.match(data)
-    return _KINDS[match.lastindex - 1] if match and match.lastindex else None
+def _starts(pattern: bytes) -> Callable[[bytes], object]:
+    return re.compile(pattern, re.DOTALL).match
 
 
-def unreadable(subject: str, error: Exception) -> ImageError:
-    """The `ImageError` for whatever a codec raised, without any of the file's bytes."""
-    if isinstance(error, ImageError):
-        return error
-    cause = _QUOTATION.sub("", str(error))[:200] or type(error).__name__
-    return ImageError(
-        f"{subject} is truncated, damaged or of a kind that can't be read ({cause}). "
-        "Copy it again from its source, or save it as a grey PNG."
-    )
+def _is_bir(data: bytes) -> bool:
+    """A WINBIO_BIR has no magic number. Its offsets lead to CBEFF's version numbers, or to a finger image record."""
+    size, header, _, standard = struct.unpack("<4I", data[:16].ljust(16))
+    versions, identifier = data[header + 2 : header + 4], data[standard + 8 : standard + 16]
+    return (size == 48 and header >= 32 and versions == b"\x11\x11") or identifier == b"\0RIF\x00010"
 
 
-def images_in(data: bytes, kind: str) -> list[Stored]:
+FORMATS = (
+    Format("PNG", ".png .apng", _starts(rb"\x89PNG"), "png"),
+    Format("BMP", ".bmp", _starts(rb"BM"), "bmp", weak=True),
+    Format("TIFF", ".tif .tiff", _starts(rb"II[*+]\x00|MM\x00[*+]"), "tiff"),
+    Format("PGM", ".pgm .ppm .pnm", _starts(rb"P[1-6]\s"), "pgm", weak=True),
+    Format("JPEG", ".jpg .jpeg .jpl .mpo", _starts(rb"\xff\xd8\xff"), "jpeg", weak=True),
+    Format("JPEG 2000", ".jp2 .j2k .j2c .jpc .jpf .jpx", _starts(rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51\0"), "jpeg2000"),
+    Format("WSQ", ".wsq", _starts(rb"\xff\xa0\xff"), "wsq", weak=True),
+    Format("ISO/IEC 19794-4", ".fir .iso", _starts(rb"FIR\x00"), "iso", record=True),
+    Format("ANSI/NIST-ITL", ".an2 .an2k .ebts .eft .nist .nst", _starts(rb"0?1\.0{0,8}1:\d"), "nist", record=True),
+    Format("WINBIO_BIR", ".bir", _is_bir, "bir", record=True),
+    Format(
+        "ISO/IEC 39794-4",
+        "",
+        # In DER, the tag [APPLICATION 4], a length and the version block. In XML, the namespace.
+        _starts(rb"\x64.{1,5}\xa0.\x80\x01.\x81\x02|.{0,8}<[^\0]{0,2000}?iso-iec/39794/-4"),
+        cure="Export the record as ISO/IEC 19794-4, or take its image out and pass that.",
+    ),
+    Format("GIF", "", _starts(rb"GIF8[79]a")),
+    Format("WebP", "", _starts(rb"RIFF....WEBP")),
+    Format("PDF", "", _starts(rb"%PDF-")),
+    Format("minutiae template", "", _starts(rb"FMR\x00")),
+)
+READABLE = ", ".join(kind.name for kind in FORMATS if kind.decoder)
+
+
+def format_of(data: bytes) -> Format | None:
+    """The format whose signature the bytes have, if any."""
+    return next((kind for kind in FORMATS if kind.signature(data)), None)
+
+
+def images_in(data: bytes, kind: Format) -> list[Stored]:
     """The images of a file. Reads headers alone."""
-    if kind in _NOT_READ:
-        raise ImageError(f"A {kind} file is not read. Save the capture itself as one of: {READABLE}.")
-    try:
-        images = _record_images(data, kind) if kind in _RECORDS else _pictures(data, kind)
-    except Exception as error:
-        raise unreadable(f"The {kind} file", error) from None
-    return [Stored(image.width, image.height, partial(_decode, kind, image), image.dpi) for image in images]
+    if not kind.decoder:
+        cure = kind.cure or f"Save the capture itself as one of: {READABLE}."
+        raise ImageError(f"The {kind.name} format is not read. {cure}")
+    with damage_to(f"The {kind.name} file"):
+        images = import_module(f"{__package__}.{kind.decoder}").images_in(data)
+    return [evolve(image, decode=partial(_decode, kind, image)) for image in images]
 
 
-def _pictures(data: bytes, kind: str) -> list[Stored]:
-    # Each decoder is imported when it is first needed, so that a process starts fast.
-    image = None
-    if kind == "PNG":
-        from fpad_sdk.capture.codecs import png
-
-        image = png.plain_image(data)
-    elif kind == "JPEG":
-        from fpad_sdk.capture.codecs import jpeg
-
-        image = jpeg.plain_image(data)
-    elif kind == "WSQ":
-        from fpad_sdk.capture.codecs import wsq
-
-        image = wsq.image_in(data)
-    elif kind == "BMP":
-        from fpad_sdk.capture.codecs import bmp
-
-        image = bmp.plain_image(data)
-    elif kind == "TIFF":
-        from fpad_sdk.capture.codecs import tiff
-
-        image = tiff.plain_image(data)
-    if image:
-        return [image]
-    from fpad_sdk.capture.codecs import pillow
-
-    return pillow.images_in(data, kind)
-
-
-def _decode(kind: str, image: Stored, bits: int | None) -> Grey:
-    try:
+def _decode(kind: Format, image: Stored, bits: int | None) -> Grey:
+    with damage_to(f"The {kind.name} file"):
         return image.decode(bits)
-    except Exception as error:
-        raise unreadable(f"The {kind} file", error) from None
 
 
-def _record_images(data: bytes, kind: str) -> list[Stored]:
-    from fpad_sdk.capture.codecs import iso, nist, record
-
-    images: list[Stored] = []
-    for finger in iso.finger_images(data) if kind == _ISO else nist.finger_images(data):
-        check_count(len(images) + 1)
-        image = _embedded(finger.data) if finger.coding == "compressed" else record.uncompressed(finger)
-        images.append(evolve(image, dpi=finger.dpi))
-    if not images:
-        raise ImageError("The record holds no image of a finger. Capture it again, or export it with its images.")
-    return images
-
-
-def _embedded(data: bytes) -> Stored:
-    """The image inside a record. Its content names its format, as writers mix up the standards' codes."""
-    kind = format_of(data)
-    if kind is None or kind in _RECORDS:
-        raise ValueError("it holds a compressed image in no known format")
-    image, *others = images_in(data, kind)
-    if others:
-        raise ValueError("one of its images holds several pictures")
-    return image
+@contextmanager
+def damage_to(subject: str) -> Iterator[None]:
+    """Report a decoder's `Damage` as an `ImageError`."""
+    try:
+        yield
+    except Damage as damage:
+        raise ImageError(
+            f"{subject} is truncated, damaged or of a kind that can't be read ({damage}). "
+            "Copy it again from its source, or save it as a grey PNG."
+        ) from None

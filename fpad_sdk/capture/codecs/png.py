@@ -3,16 +3,18 @@
 import struct
 import zlib
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import deflate
 import numpy as np
 from PIL import Image
 
-from fpad_sdk.capture.codecs.stored import Stored
+from fpad_sdk.capture.codecs.pillow import check_deep_colour, opened, pillow_errors, upright, values_of
+from fpad_sdk.capture.codecs.stored import Damage, Stored, as_damage, fields_at
 from fpad_sdk.capture.grey import to_grey, with_palette
 from fpad_sdk.capture.image import Grey
-from fpad_sdk.capture.limits import check_count
+from fpad_sdk.capture.limits import check_count, check_pixels, check_total_pixels
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _HEADER = struct.Struct(">IIBB3s")  # Width, height, depth, colour type; compression, filter and interlace methods.
@@ -43,27 +45,34 @@ class Frame(NamedTuple):
     stream: list[memoryview]
 
 
-def chunks_of(data: bytes) -> Chunks:
+def images_in(data: bytes) -> list[Stored]:
+    """The default picture, and then those of an animation."""
+    chunks = _chunks_of(data)
+    return _plain_image(chunks) or _by_pillow(data, chunks)
+
+
+def _chunks_of(data: bytes) -> Chunks:
     """The named chunks of a file that is whole, and whose essential chunks pass their checksums."""
     view, position, chunks = memoryview(data), len(_SIGNATURE), Chunks()
     while (kind := data[position + 4 : position + 8]) != b"IEND":
         end = position + 8 + int.from_bytes(data[position : position + 4])
         if end + 4 > len(data):
-            raise ValueError("it ends early")
+            raise Damage("it ends early")
         essential = kind[:1].isupper() or kind in _ANIMATION
         if essential and deflate.crc32(view[position + 4 : end]) != int.from_bytes(data[end : end + 4]):
-            raise ValueError("a checksum is wrong")
+            raise Damage("a checksum is wrong")
         if not kind.isalpha() or len(chunks) >= _MAX_CHUNKS:
-            raise ValueError("its chunks are broken")
+            raise Damage("its chunks are broken")
         chunks.append((kind, view[position + 8 : end]))
         position = end + 4
     if not data.startswith(_SIGNATURE) or [at for at, (kind, _) in enumerate(chunks) if kind == b"IHDR"] != [0]:
-        raise ValueError("its header is broken")
+        raise Damage("its header is broken")
+    if len(chunks[0][1]) != _HEADER.size:
+        raise Damage("its header has the wrong length")
     return chunks
 
 
-def frames_of(chunks: Chunks) -> list[Frame]:
-    """The default picture, and then those of an animation."""
+def _frames_of(chunks: Chunks) -> list[Frame]:
     width, height, *_ = _HEADER.unpack(chunks[0][1])
     frames = [Frame(width, height, [])]
     stated, controls = [], 0
@@ -77,17 +86,12 @@ def frames_of(chunks: Chunks) -> list[Frame]:
         elif kind == b"fcTL":
             controls += 1
             if frames[0].stream:  # One that comes before the default picture is that picture's.
-                width, height = struct.unpack_from(">II", body, 4)
+                width, height = fields_at(bytes(body), 4, ">II")
                 frames.append(Frame(width, height, []))
                 check_count(len(frames))
     if stated != ([controls] if controls else []):
-        raise ValueError("it holds other frames than it announces")
+        raise Damage("it holds other frames than it announces")
     return frames
-
-
-def depth_of(chunks: Chunks) -> int:
-    """The bits of one sample."""
-    return int(_HEADER.unpack(chunks[0][1])[2])
 
 
 def _row_bytes(chunks: Chunks, width: int) -> int:
@@ -96,35 +100,63 @@ def _row_bytes(chunks: Chunks, width: int) -> int:
     return int(1 + -(-width * depth * _CHANNELS[colour] // 8))
 
 
-def check_length(chunks: Chunks, frame: Frame) -> None:
+def _check_length(chunks: Chunks, frame: Frame) -> None:
     """Refuse a picture whose stream stops early, where Pillow would leave black rows."""
     expected = frame.height * _row_bytes(chunks, frame.width)
-    if len(zlib.decompressobj().decompress(b"".join(frame.stream), expected)) < expected:
-        raise ValueError("its last rows are missing")
+    with as_damage(zlib.error):
+        rows = zlib.decompressobj().decompress(b"".join(frame.stream), expected)
+    if len(rows) < expected:
+        raise Damage("its last rows are missing")
 
 
-def plain_image(data: bytes) -> Stored | None:
-    """A file with one opaque or alpha picture that is not interlaced or turned, or None for any other."""
-    chunks = chunks_of(data)
+def _plain_image(chunks: Chunks) -> list[Stored] | None:
+    """The fast path, for one picture that is not interlaced or turned. Most captures are such files."""
     width, height, depth, colour, methods = _HEADER.unpack(chunks[0][1])
     named = dict(chunks)
     if (colour, depth) not in _PLAIN_MODES or any(methods) or not _NOT_PLAIN.isdisjoint(named):
         return None
-    if colour == _PALETTE and b"PLTE" not in named:
-        raise ValueError("its palette is missing")
+    if colour == _PALETTE and len(named.get(b"PLTE", b"")) not in range(3, 769, 3):
+        raise Damage("its palette is missing or broken")
 
     def decode(bits: int | None) -> Grey:
-        frame = frames_of(chunks)[0]
+        frame = _frames_of(chunks)[0]
         stream = _quick_to_inflate(b"".join(frame.stream), height * _row_bytes(chunks, width))
         mode, layout = _PLAIN_MODES[colour, depth]
-        values = np.asarray(Image.frombytes(mode, (width, height), stream, "zip", layout))
+        with pillow_errors():
+            values = np.asarray(Image.frombytes(mode, (width, height), stream, "zip", layout))
         if not values[-1].any():  # Only then can the stream have stopped early.
-            check_length(chunks, frame)
+            _check_length(chunks, frame)
         if colour == _PALETTE:
             return with_palette(values, np.frombuffer(named[b"PLTE"], np.uint8).reshape(-1, 3), bits)
         return to_grey(values, bits)
 
-    return Stored(width, height, decode)
+    return [Stored(width, height, decode)]
+
+
+def _by_pillow(data: bytes, chunks: Chunks) -> list[Stored]:
+    from PIL.PngImagePlugin import PngImageFile
+
+    frames = _frames_of(chunks)
+    width, height, depth, *_ = _HEADER.unpack(chunks[0][1])
+    check_pixels(width, height)
+    image = opened(PngImageFile, data)
+    if image.n_frames != len(frames):
+        raise Damage("it holds other frames than it announces")
+    check_total_pixels(width * height * len(frames))  # A frame is drawn over those before it.
+    whole: set[int] = set()
+
+    def decode(index: int, bits: int | None) -> Grey:
+        for earlier in sorted(set(range(index + 1)) - whole):
+            check_pixels(*frames[earlier][:2])
+            _check_length(chunks, frames[earlier])
+            whole.add(earlier)
+        with pillow_errors():
+            image.seek(index)
+        values = values_of(upright(image))
+        check_deep_colour(values, depth)
+        return to_grey(values, bits)
+
+    return [Stored(width, height, partial(decode, index)) for index in range(len(frames))]
 
 
 def _quick_to_inflate(stream: bytes, length: int) -> bytes | bytearray:

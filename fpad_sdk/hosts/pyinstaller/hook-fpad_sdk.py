@@ -13,6 +13,7 @@ for package in {module.partition(".")[0] for module in hiddenimports} - {"fpad_p
 hiddenimports += [
     "fpad_plugins.backends.onnx_runtime",
     *collect_submodules("fpad_plugins.extractors"),
+    *collect_submodules("fpad_sdk.capture.codecs"),
     "fpad_sdk._support.worker_main",
 ]
 
