@@ -6,7 +6,13 @@ from pathlib import Path
 import cv2
 import pytest
 
+from fpad_sdk._support.threads import core_count
+from fpad_sdk.cli.diagnosis import cpu_name
 from fpad_sdk.datasets.load import load_dataset
+
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.write_line(f"CPU: {cpu_name()}, {core_count()} cores")
 
 
 @pytest.fixture(scope="session")

@@ -11,12 +11,12 @@ from fpad_sdk.errors import MissingExtraError
 _EVAL = ("sklearn", "scipy", "matplotlib", "jinja2")
 EXTRAS = {
     "eval": _EVAL,
-    "train": (*_EVAL, "torch", "timm", "onnx", "onnxscript", "safetensors", "accelerate"),
     "serve": ("fastapi", "uvicorn", "prometheus_client"),
+    "train": (*_EVAL, "torch", "timm", "onnxscript", "safetensors", "accelerate"),
     "embed": ("cffi",),
     "minutiae": ("nbis",),
-    "tensorrt": ("tensorrt", "cuda", "onnx"),
-    "tensorrt-rtx": ("tensorrt_rtx", "cuda", "onnx"),
+    "tensorrt": ("tensorrt", "cuda"),
+    "tensorrt-rtx": ("tensorrt_rtx", "cuda"),
 }
 
 # Packages that write the same files, so that one overwrites another. The SDK depends on the first of each,
@@ -47,14 +47,17 @@ def installed_builds(library: str) -> dict[str, str]:
 
 def pip_command(arguments: str) -> str:
     """A pip command for this very environment: another's pip would look for fpad-sdk on the index."""
-    return f"{sys.executable if sys.platform == 'win32' else shlex.quote(sys.executable)} -m pip {arguments}"
+    python = sys.executable if sys.platform == "win32" else shlex.quote(sys.executable)
+    if find_spec("pip"):
+        return f"{python} -m pip {arguments}"
+    return f"uv pip {arguments.replace('uninstall -y ', 'uninstall ')} --python {python}"  # uv installs no pip.
 
 
 def install_line(extra: str) -> str:
-    """The command that adds an extra to this installation, whether it came from a wheel or from a clone."""
+    """The command that adds an extra to this installation, whether it came from a wheel, a git URL or a clone."""
     # Asking for fpad-sdk would also bring back its builds of OpenCV and ONNX Runtime, on top of the host's.
     host_builds = any(builds[0] not in installed_builds(library) for library, builds in BUILDS.items())
-    wanted = _requirements(extra) if host_builds else [f"fpad-sdk[{extra}]"]
+    wanted = _requirements(extra) if host_builds or not find_spec("pip") else [f"fpad-sdk[{extra}]"]
     return pip_command("install " + " ".join(f'"{requirement}"' for requirement in wanted))
 
 

@@ -1,19 +1,23 @@
 """What is missing or broken in an installation. `fpad doctor` prints it."""
 
 import platform
+import re
+import statistics
 import timeit
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from enum import StrEnum
 from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 from attrs import frozen
 
 from fpad_sdk._support.extras import BUILDS, EXTRAS, install_line, installed_builds, missing_modules, pip_command
 from fpad_sdk._support.threads import core_count
+from fpad_sdk.engine import PadEngine
 from fpad_sdk.errors import BackendError, FpadError, MissingExtraError, PluginError
 from fpad_sdk.interfaces import Backend
 from fpad_sdk.model.file import ModelPath
@@ -23,9 +27,10 @@ from fpad_sdk.registry import KINDS, Registry
 from fpad_sdk.scoring.catalogue import ModelFile, look_up
 from fpad_sdk.scoring.known_answers import check_known_answers, steepest_slope
 from fpad_sdk.scoring.preparation import extractor_of
+from fpad_sdk.simulator import simulate
 
 _DEFAULT_BACKEND = "onnxruntime"
-_TIMED_PATCHES, _TIMED_RUNS = 16, 10
+_TIMED_PATCHES, _TIMED_RUNS = 16, 21
 
 
 class Status(StrEnum):
@@ -76,13 +81,23 @@ def diagnose(model: ModelPath | None = None, backends: Sequence[str] = ()) -> It
             yield finding
             if finding.status is not Status.OK:
                 break
+    for name in backends or [_DEFAULT_BACKEND]:
+        yield _speed(model, name, registry)
+
+
+def cpu_name() -> str:
+    """The processor's model name, for a speed figure. Only Linux and Windows tell more than its architecture."""
+    with suppress(OSError):
+        if found := re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
+            return found[1]
+    return platform.processor() or platform.machine()
 
 
 def plugin_problems(registry: Registry) -> Iterator[Finding]:
     """The plugins that failed to load, and the ids that are in dispute."""
     for plugin in registry.plugins:
         if plugin.error:
-            cure = f"Repair it, or run: pip uninstall {plugin.package}"
+            cure = f"Repair it, or run: {pip_command(f'uninstall {plugin.package}')}"
             text = f"'{plugin.name}' of '{plugin.package}' failed to load ({plugin.error}). {cure}"
             yield Finding(Status.PROBLEM, "plugins", text)
     for kind in KINDS:
@@ -100,7 +115,8 @@ def _packages() -> Iterator[Finding]:
         if builds := installed_builds(library):
             yield _builds(library, builds)
     if find_spec("wsq") is None:
-        yield Finding(Status.ABSENT, "WSQ", "WSQ images can't be read. With a C compiler at hand, run: pip install wsq")
+        cure = f"With a C compiler at hand, run: {pip_command('install wsq')}"
+        yield Finding(Status.ABSENT, "WSQ", f"WSQ images can't be read. {cure}")
     for extra in EXTRAS:
         if missing := missing_modules(extra):
             text = f"missing {', '.join(missing)}. Run: {install_line(extra)}"
@@ -154,6 +170,18 @@ def _unused_models(registry: Registry) -> Iterator[Finding]:
             if own.isdisjoint(scored):
                 text = f"{path} is never used: it scores no reader that '{plugin.package}' declares. Onboard one."
                 yield Finding(Status.PROBLEM, "model", text)
+
+
+def _speed(model: ModelPath | None, backend: str, registry: Registry) -> Finding:
+    capture = simulate(900, live=True, finger=900)
+    try:
+        with PadEngine(model, backend=backend, registry=registry) as engine:
+            runs = timeit.repeat(partial(engine.score, capture, "virtual"), number=1, repeat=_TIMED_RUNS)
+    except Exception as error:  # The lines above have reported the model's or the back end's fault.
+        return Finding(Status.WARNING, "speed", f"a score with {backend} could not be timed: {error}")
+    height, width = capture.shape
+    timing = f"one score takes {statistics.median(runs) * 1000:.2f} ms with {backend} on {cpu_name()}"
+    return Finding(Status.OK, "speed", f"{timing} (the median for a simulated {width} x {height} capture)")
 
 
 def _backend(name: str, pipeline: Pipeline, slope: float, registry: Registry, *, required: bool) -> Finding:

@@ -18,8 +18,8 @@ def doctor(
 ) -> None:
     """Explain what is missing or broken.
 
-    Each back end gets the known-answer check, and is timed. The exit status is 1 if something is broken; a
-    warning, or an optional part that is absent, doesn't count.
+    Each back end gets the known-answer check, and one whole score is timed on this CPU. The exit status is 1 if
+    something is broken; a warning, or an optional part that is absent, doesn't count.
     """
     problems = 0
     for finding in diagnose(model, backends or ()):

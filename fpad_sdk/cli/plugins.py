@@ -1,12 +1,15 @@
 """`fpad sensors`, `fpad plugins` and `fpad new-plugin`."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from fpad_sdk._support.extras import pip_command
 from fpad_sdk.cli import options
+from fpad_sdk.cli.declaration import Declaration, declares_reader
 from fpad_sdk.cli.diagnosis import plugin_problems
 from fpad_sdk.cli.output import say, say_table, warn
 from fpad_sdk.errors import FpadError
@@ -62,15 +65,17 @@ def plugins() -> None:
         say(f"Problem: {problem.text}")
 
 
+@declares_reader
 def new_plugin(
     name: Annotated[Path, typer.Argument(metavar="NAME", help="The reader's id, which is also the folder to make.")],
-    dpi: Annotated[float, typer.Option(metavar="N", help="The reader's true resolution.")] = 500,
+    declared: Declaration,
 ) -> None:
-    """Write an installable package for a new reader, with its tests."""
-    module = write_plugin(name, dpi)
+    """Write an installable package for a new reader, with its tests. Its resolution is 500 dpi by default."""
+    facts = {"dpi": 500, **declared.facts}
+    module = write_plugin(name, **facts)
     folder = shlex.quote(str(name.absolute()))
     say(
-        f"Wrote a plugin for the reader '{name.name}' at {dpi:g} dpi. Fill in its facts in {module}, then run:",
-        f"  pip install -e {folder} pytest",
-        f"  pytest {folder}",
+        f"Wrote a plugin for the reader '{name.name}' at {facts['dpi']:g} dpi. Check its facts in {module}, then run:",
+        "  " + pip_command(f"install -e {folder} pytest"),
+        f"  {shlex.quote(sys.executable)} -m pytest {folder}",
     )

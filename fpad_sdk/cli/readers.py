@@ -6,7 +6,7 @@ from fpad_sdk._support.text import percent
 from fpad_sdk.cli.output import say
 from fpad_sdk.model.measurement import Measurement, Rate
 from fpad_sdk.model.schema import Pipeline, SensorProfile
-from fpad_sdk.model.validation import objections
+from fpad_sdk.model.validation import objections, working_materials
 from fpad_sdk.scoring.catalogue import Entry
 
 _SIMULATED = "simulated, so its figures say nothing about real fingers"
@@ -46,6 +46,8 @@ def say_reader(profile: SensorProfile) -> None:
         say(f"  Not validated: {_why_unvalidated(profile)}. It decides only with --allow-unvalidated.")
     elif measured and (doubts := objections(measured)):
         say(f"  Warning: it gives decisions, but its stored evidence would not validate it: {'; '.join(doubts)}.")
+    for name in working_materials(measured) if measured else ():
+        say(f"  Warning: most spoofs of '{name}' got in. Teach it that material with `fpad update`.")
     if not profile.knows_live_skin:
         say(
             "  It lacks the live-skin gate, so a spoof unlike those of its training is likely to get in. Onboard it "
@@ -57,8 +59,14 @@ def say_reader(profile: SensorProfile) -> None:
 def _evidence(measured: Measurement) -> Iterator[str]:
     when = f" on {measured.date}" if measured.date else " (date not recorded)"
     yield f"  Measured{when}: {measured.method}" + (f" (subjects: {measured.subjects})" if measured.subjects else "")
+    if measured.outdated:
+        yield (
+            "  This evidence was measured before the patches moved in model format 3, so the errors may differ now. "
+            "Measure them again with `fpad evaluate`."
+        )
     yield _rate_line("ACE", measured.ace, "captures wrong")
-    yield _rate_line("APCER", measured.apcer, "attacks let in")
+    pooled = "" if len(measured.materials) == 1 else " (pooled over the materials)"
+    yield _rate_line("APCER", measured.apcer, "attacks let in") + pooled
     yield _rate_line("BPCER", measured.bpcer, "bona fide captures turned away")
     if worst := measured.worst_material:
         yield f"  Worst material: {worst}"

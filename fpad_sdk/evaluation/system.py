@@ -141,7 +141,7 @@ def system_errors(
     if attempts is not None:
         tries = (
             Try(trials[probe], trials[probe].let_in and one.score >= in_use, target=one.reference)
-            for one, probe in zip(comparisons, table.probes, strict=True)
+            for one, probe in zip(comparisons, table.probes.tolist(), strict=True)
             if one.mated
         )
         transactions = transaction_rates(tries, attempts)

@@ -5,7 +5,7 @@ import pytest
 from command import fpad
 from fpad_sdk import Sensor
 from fpad_sdk._support import extras
-from fpad_sdk.cli.diagnosis import Status, diagnose
+from fpad_sdk.cli.diagnosis import Status, cpu_name, diagnose
 from fpad_sdk.model.file import load_model
 from fpad_sdk.model.schema import Gate
 from vendors import install, reader_source, write_model
@@ -37,6 +37,7 @@ def test_a_sound_installation_passes_and_its_back_end_is_timed():
     milliseconds = re.search(r"ok +back end onnxruntime: gives the known answers .*; ([\d.]+) ms", text)[1]
     assert float(milliseconds) > 0
     assert "No problem found" in text
+    assert float(re.search(rf"ok +speed: one score takes ([\d.]+) ms .* on {re.escape(cpu_name())}", text)[1]) > 0
 
 
 def test_a_wrong_back_end_is_a_problem_and_an_absent_one_only_if_required(folder, monkeypatch):

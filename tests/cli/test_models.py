@@ -85,6 +85,10 @@ def test_info_shows_the_worst_material_the_materials_and_the_date(folder):
     assert "Measured on 2026-02-03" in text
     assert "Worst material: latex\n    APCER   20.0%" in text
     assert "Materials: gelatine (0 of 20 let in), latex (1 of 5 let in)" in text
+    assert "before the patches moved" not in text and "most spoofs" not in text
+    measured = evolve(measured, materials={"latex": Rate(1, 0.4, 1, 4, 4)}, outdated=True)
+    text = fpad("info", write_model(folder / "m.fpad", Sensor("acme", 500), measured=measured)).stdout
+    assert "before the patches moved" in text and "most spoofs of 'latex' got in" in text
 
 
 @pytest.mark.parametrize("options", [(), ("--replace",)])

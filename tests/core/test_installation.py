@@ -20,15 +20,17 @@ def test_every_extra_is_known_to_the_doctor():
     assert set(extras.EXTRAS) == set(PROJECT["optional-dependencies"]) - {"dev"}
 
 
-def test_the_install_line_for_hosts_names_every_dependency_but_the_two_that_clash():
-    lines = {
-        line
-        for page in (ROOT / "README.md", ROOT / "docs/installation.md")
-        for line in re.findall(r"(pip install .*) && pip install --no-deps \.", page.read_text())
-    }
-    clashing = tuple(builds[0] for builds in extras.BUILDS.values())
-    expected = [name.partition(";")[0] for name in PROJECT["dependencies"] if not name.startswith(clashing)]
-    assert [shlex.split(line) for line in lines] == [["pip", "install", *expected]]
+def test_the_scaffold_asks_for_the_projects_python():
+    template = ROOT / "fpad_sdk/scaffold/template"
+    assert (template / "python-version.in").read_text() == (ROOT / ".python-version").read_text()
+    assert f'requires-python = "{PROJECT["requires-python"]}"' in (template / "pyproject.toml.in").read_text()
+
+
+def test_an_environment_without_pip_gets_uvs_commands_and_never_asks_an_index_for_the_sdk(monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    words = shlex.split(extras.install_line("embed"))
+    assert words.pop(3).startswith("cffi>=")
+    assert words == ["uv", "pip", "install", "--python", sys.executable]
 
 
 def test_an_extras_install_line_needs_no_clone_and_spares_a_hosts_build(monkeypatch):

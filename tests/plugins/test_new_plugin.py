@@ -1,5 +1,6 @@
 import json
 import os
+import runpy
 import subprocess
 import sys
 
@@ -36,6 +37,12 @@ def test_a_generated_plugin_installs_passes_its_tests_and_scores_with_its_own_mo
     cv2.imwrite("print.png", simulate(1, live=True))
     row = json.loads(run(*COMMAND, "score", "print.png", "--sensor", "3M-x1", "--format", "jsonl"))
     assert (row["decision"], row["score"]) == ("bona_fide", pytest.approx(0.88, abs=0.01))
+
+
+def test_the_facts_of_the_command_line_are_declared():
+    fpad("new-plugin", "acme", "--inverted", "--bits", "4", "--size", "256x288", "--packing", "msb-first")
+    reader = runpy.run_path("acme/src/fpad_reader_acme/__init__.py")["READER"]
+    assert reader == Sensor("acme", 500, inverted=True, bits=4, width=256, height=288, packing="msb-first")
 
 
 @pytest.mark.parametrize(
