@@ -139,7 +139,7 @@ def _pattern(x: Field, y: Field, finger: int) -> tuple[Field, Field]:
         distance = cv2.magnitude(u + rng.uniform(-0.25, 0.25) * v, v * rng.uniform(0.75, 0.9))
     else:
         distance = 0.85 * (v - rng.uniform(0.6, 0.8) * np.sqrt(u**2 + 35**2) * (0.5 - 0.5 * np.tanh(v / 90 - 0.9)))
-    phase = distance * (2 * np.pi / rng.uniform(8.4, 9.6))
+    phase = np.asarray(distance * (2 * np.pi / rng.uniform(8.4, 9.6)), np.float32)
     for _ in range(6):
         phase += _swell(x, y, rng.uniform(0.025, 0.06), rng)
     # A whole turn of phase around a point adds one ridge there, which is a minutia. Opposite turns come in
@@ -147,8 +147,8 @@ def _pattern(x: Field, y: Field, finger: int) -> tuple[Field, Field]:
     for _ in range(12):
         first = complex(*rng.uniform(-110, 110, 2))
         second = first + complex(rng.uniform(20, 50) * np.exp(2j * np.pi * rng.random()))
-        phase += cv2.phase(x - first.real, y - first.imag)
-        phase -= cv2.phase(x - second.real, y - second.imag)
+        phase += np.asarray(cv2.phase(x - first.real, y - first.imag), np.float32)
+        phase -= np.asarray(cv2.phase(x - second.real, y - second.imag), np.float32)
     along = _swell(x, y, 0.55, rng) + _swell(x, y, 0.6, rng) + _swell(x, y, 0.65, rng)
     return phase, np.clip(along, 0, 1)
 
