@@ -8,6 +8,7 @@ from typer.core import TyperCommand
 
 from fpad_sdk._support import extras
 from fpad_sdk.cli import options
+from fpad_sdk.cli.declaration import Declaration, declares_readers
 from fpad_sdk.cli.output import FAILED, say, say_table, warn
 from fpad_sdk.errors import SettingError
 from fpad_sdk.recipes import parse_settings
@@ -27,12 +28,13 @@ def _many(flag: str, metavar: str, text: str) -> Any:
     return Option(flag, metavar=metavar, help=f"{text} Repeatable.")
 
 
+@declares_readers
 def experiment(
     preset: Annotated[str, Argument(metavar="PRESET", help="The protocol: see below.")],
     data: Annotated[list[Path], Argument(metavar="DATA", help=options.DATA_HELP)],
     output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Where results and models are kept.")],
+    declared: dict[str, Declaration],
     sensors: options.Sensors = None,
-    dpi: Annotated[list[str] | None, _many("--dpi", "ID=N", "Declare a reader that has no plugin.")] = None,
     sources: Annotated[list[str] | None, _many("--source", "ID", "Use this reader as the source.")] = None,
     targets: Annotated[list[str] | None, _many("--target", "ID", "Use this reader as the target.")] = None,
     domains: Annotated[Path | None, Option(metavar="DATA", help="More readers, whose labels are not used.")] = None,
@@ -59,9 +61,6 @@ def experiment(
     extras.require("train")
     from fpad_sdk.experiments.experiment import experiment as run
 
-    declared = parse_settings(text for text in dpi or [] if "=" in text)
-    if any("=" not in text for text in dpi or []) or not all(type(n) in (int, float) for n in declared.values()):
-        raise SettingError("Here --dpi names its reader, as in --dpi my-reader=500.")
     spoofs: dict[str, list[Path]] = {}
     for reader, _, path in (text.partition("=") for text in unseen or []):
         if not path:
@@ -72,7 +71,7 @@ def experiment(
         data,
         output,
         sensors=sensors or (),
-        dpi=declared,
+        dpi={key: one.sensor(key) for key, one in declared.items()},
         sources=sources or (),
         targets=targets or (),
         domains=domains,

@@ -2,7 +2,7 @@
 
 import struct
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from PIL import Image
 from PIL.TiffImagePlugin import TiffImageFile
@@ -36,7 +36,8 @@ def images_in(data: bytes) -> list[Stored]:
 
 def _count_pages(data: bytes) -> int:
     """Checks that each directory is whole. Where one is not, Pillow warns and carries on with half of the tags."""
-    order = "<" if data.startswith(b"II") else ">"
+    endian: Literal["little", "big"] = "little" if data.startswith(b"II") else "big"
+    order = "<" if endian == "little" else ">"
     layouts = ("Q", "Q", "HHQ8s") if _BIG_TIFF in data[2:4] else ("I", "H", "HHI4s")
     offset, count, entry = (order + layout for layout in layouts)
     directories, position = set[int](), struct.calcsize(offset)
@@ -52,7 +53,7 @@ def _count_pages(data: bytes) -> int:
             length = values * _TYPE_BYTES.get(kind, 1)
             if length > len(field) and struct.unpack(offset, field)[0] + length > len(data):
                 raise Damage(f"its tag {tag} lies past its end")
-            if tag == _SAMPLES_PER_PIXEL and (values != 1 or struct.unpack_from(order + "H", field)[0] > _MAX_SAMPLES):
+            if tag == _SAMPLES_PER_PIXEL and (values != 1 or int.from_bytes(field[:length], endian) > _MAX_SAMPLES):
                 raise Damage(f"it has more than {_MAX_SAMPLES} channels")
     return len(directories)
 
