@@ -39,7 +39,7 @@ def noticed(records, changed_from, model, folder):
     log = AuditLog(folder / "audit.jsonl")
     for record in records:
         log.write(record)
-    (report,) = assess(read_logs([log.path]), model)
+    (report,) = assess(read_logs([log.path]), model)[0].devices
     log.path.unlink()
     alarms = sorted((alarm.capture - changed_from, alarm.signal) for alarm in report.alarms if alarm.is_drift)
     return ", ".join(f"{signal} {count}" for count, signal in alarms) or "quiet"

@@ -1,9 +1,10 @@
-"""`fpad monitor`: rates and drift, from audit logs."""
+"""`fpad monitor`: alarms and rates, from audit logs."""
 
 import json
+import time
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,7 +14,11 @@ from fpad_sdk.cli.output import say, say_table, warn
 from fpad_sdk.errors import DatasetError
 from fpad_sdk.hosts.monitor.periods import Period
 
+if TYPE_CHECKING:
+    from fpad_sdk.hosts.monitor.assess import FleetReport
+
 _ALARM = 3
+_FEW_DEVICES, _MOST_ALARMED, _MOST_PAST = 10, 20, 3
 
 
 class Format(StrEnum):
@@ -28,12 +33,14 @@ def monitor(
     period: Annotated[Period | None, typer.Option(help="The span of a row of rates. Default: by the logs.")] = None,
     style: Annotated[Format, typer.Option("--format", "-f", help="How to print the findings.")] = Format.TABLE,
     check: Annotated[bool, typer.Option("--check", help=f"Exit with {_ALARM} if an alarm is ongoing.")] = False,
+    every: Annotated[bool, typer.Option("--all", help="Print each device's alarms and rates over time.")] = False,
+    now: Annotated[bool, typer.Option("--now", help="The logs are up to date: count silence up to now.")] = False,
 ) -> None:
-    """Report each device's rates of attacks and of no decision, and whether its reader has drifted.
+    """Tell which devices need attention: for attacks, drift, errors or silence.
 
     Give the model that scored the captures: it holds the scores that were stored at onboarding.
     """
-    from fpad_sdk.hosts.monitor import page, tables
+    from fpad_sdk.hosts.monitor import page
     from fpad_sdk.hosts.monitor.assess import assess
     from fpad_sdk.hosts.monitor.records import read_logs
 
@@ -41,18 +48,42 @@ def monitor(
     read = read_logs(logs)
     if not read.histories:
         raise DatasetError("The logs are empty. Check that the host writes to them.")
-    devices = assess(read, model, period)
+    fleets = assess(read, model, period, time.time() if now else None)
+    devices = [device for fleet in fleets for device in fleet.devices]
     notes = [f"Lines skipped because they are not audit records: {read.skipped:,}."] if read.skipped else []
     if style is Format.JSON:
-        say(json.dumps({"devices": [device.to_dict() for device in devices], "skipped_lines": read.skipped}))
+        found = {"fleets": [one.to_dict() for one in fleets], "devices": [one.to_dict() for one in devices]}
+        say(json.dumps({**found, "skipped_lines": read.skipped}))
     else:
-        say_table(tables.OVERVIEW, map(tables.overview_row, devices))
-        for device in devices:
-            say("", tables.title(device), *(f"  {line}" for line in [*tables.alarm_lines(device), *device.notes]))
-            say_table(tables.PERIODS, tables.period_rows(device), indent="  ")
+        _say_findings(fleets, every or period is not None or len(devices) == 1)
     for note in notes:
         warn(note)
     if report:
-        write_output(report, REPORT, page.render(devices, notes))
-    if check and any(device.needs_attention for device in devices):
+        write_output(report, REPORT, page.render(fleets, notes))
+    if check and (any(fleet.alarms for fleet in fleets) or any(device.needs_attention for device in devices)):
         raise typer.Exit(_ALARM)
+
+
+def _say_findings(fleets: list[FleetReport], every: bool) -> None:
+    from fpad_sdk.hosts.monitor import tables
+
+    devices = tables.by_urgency(fleets)
+    alarmed = [device for device in devices if device.needs_attention]
+    past = [device for device in devices if device.alarms and not device.needs_attention]
+    shown = alarmed + past if every else alarmed[:_MOST_ALARMED] + past[:_MOST_PAST]
+    say(tables.headline(fleets))
+    for report in (*(fleet for fleet in fleets if fleet.alarms), *shown):
+        say("", tables.title(report), *(f"  {line}" for line in tables.alarm_lines(report)))
+    if hidden := len(alarmed) + len(past) - len(shown):
+        say("", f"Further devices with an alarm, ongoing or over: {hidden:,}.")
+    say("")
+    if every or len(devices) <= _FEW_DEVICES:
+        say_table(tables.OVERVIEW, map(tables.overview_row, devices))
+    else:
+        say_table(tables.FLEETS, map(tables.fleet_row, fleets))
+    if not every:
+        say("", *tables.shared_notes(devices), "For each device's rates over time, add --all or --report FILE.")
+        return
+    for device in devices:
+        say("", tables.title(device), *(f"  {note}" for note in device.notes))
+        say_table(tables.PERIODS, tables.period_rows(device), indent="  ")

@@ -1,26 +1,33 @@
-"""From logs to the state of each device."""
+"""From logs to the state of each device, and of each reader's fleet."""
 
 import math
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from enum import StrEnum
+from itertools import groupby
 from typing import Any
 
+import numpy as np
 from attrs import asdict, frozen
 
 from fpad_sdk.engine import PadEngine
 from fpad_sdk.errors import ModelError, UnknownSensorError
-from fpad_sdk.hosts.monitor.drift import BASELINE, MIN_CAPTURES, Alarm, Reference, latest_model, signals
+from fpad_sdk.hosts.monitor.clock import went_back
+from fpad_sdk.hosts.monitor.drift import BASELINE, MIN_CAPTURES, Alarm, Reference, Signal, latest_model, signals
+from fpad_sdk.hosts.monitor.fleet import fleet_alarms, silences
 from fpad_sdk.hosts.monitor.periods import Period, Rates, over_time, rates_of
 from fpad_sdk.hosts.monitor.records import History, Logs
+from fpad_sdk.hosts.monitor.runs import run_alarms
 from fpad_sdk.model.file import ModelPath
 
 _SHORT_HASH = 12
+_FIRST = ("attacks_then_pass", "other_unit")  # The one is urgent, and the other explains the alarms beside it.
 
 
 class Status(StrEnum):
     """A device's state at its latest capture."""
 
+    SILENT = "silent"
     DRIFT = "drift"
     ATTACKS = "attacks"
     STEADY = "steady"
@@ -41,7 +48,7 @@ class DeviceReport:
     @property
     def needs_attention(self) -> bool:
         """Whether an alarm is ongoing."""
-        return self.status in (Status.DRIFT, Status.ATTACKS)
+        return any(alarm.ongoing for alarm in self.alarms)
 
     def time_of(self, alarm: Alarm) -> str | None:
         """When an alarm was raised, in UTC, if its record has a time."""
@@ -56,40 +63,73 @@ class DeviceReport:
             "model": latest_model(self.history),
             "status": self.status.value,
             "drift": self.status is Status.DRIFT,
-            **asdict(self.total, filter=lambda attribute, _: attribute.name != "period"),
+            **_figures(self.total),
             "alarms": [{**asdict(alarm), "time": self.time_of(alarm)} for alarm in self.alarms],
             "notes": self.notes,
             "periods": [asdict(rates) for rates in self.periods],
         }
 
 
-def assess(logs: Logs, model: ModelPath | None = None, period: Period | None = None) -> list[DeviceReport]:
-    """Report on each reader and device in the logs.
+@frozen(kw_only=True)
+class FleetReport:
+    """All the devices of one reader, and the alarms that they raise only together."""
+
+    sensor: str
+    devices: list[DeviceReport]
+    total: Rates
+    alarms: list[Alarm]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, for `--format json`."""
+        alarms = [asdict(alarm) for alarm in self.alarms]
+        return {"sensor": self.sensor, "devices": len(self.devices), **_figures(self.total), "alarms": alarms}
+
+
+def assess(
+    logs: Logs, model: ModelPath | None = None, period: Period | None = None, now: float | None = None
+) -> list[FleetReport]:
+    """Report on each reader in the logs, and on each of its devices.
 
     Args:
         model: The model that scored the captures. None is the starter model, or a vendor's for its reader.
         period: The span of each row of rates. None chooses one.
+        now: The time up to which the logs are complete. None takes their last record's.
     """
+    silent = dict(zip(logs.histories, silences(logs.histories, now), strict=True))
+    fleets = []
     with PadEngine(model) as engine:
-        return [
-            assess_device(history, _reference(engine, history, named=model is not None), period)
-            for history in logs.histories
-        ]
+        for sensor, group in groupby(logs.histories, lambda history: history.sensor):
+            histories, devices, quiet = list(group), [], []
+            rows = np.concatenate([history.rows for history in histories])
+            attacks = float(rows["attack"].sum())
+            ends = [history.rows["time"][-1] for history in histories]
+            end = now or float(np.fmax.reduce(ends))
+            for history in histories:
+                reference = _reference(engine, history, named=model is not None)
+                own = signals(history, reference or Reference())
+                usual = (attacks - history.rows["attack"].sum()) / max(1, len(rows) - len(history.rows))
+                events = [*run_alarms(history.rows, usual, len(rows), end), silent[history]]
+                devices.append(_device(history, own, events, reference, period))
+                if not any(
+                    alarm.ongoing and (alarm.is_drift or alarm.signal == "attacks") for alarm in devices[-1].alarms
+                ):
+                    quiet.append((history, own))
+            alarms = sorted(fleet_alarms(*zip(*quiet, strict=True)) if quiet else [], key=_urgency)
+            fleets.append(FleetReport(sensor=sensor, devices=devices, total=rates_of("all", rows), alarms=alarms))
+    return fleets
 
 
-def assess_device(history: History, reference: Reference | None, period: Period | None = None) -> DeviceReport:
-    """Report on one device.
-
-    Args:
-        reference: What its model stores of the reader, or None if that model is not at hand.
-        period: The span of each row of rates. None chooses one.
-    """
-    checked = signals(history, reference or Reference())
-    alarms = [alarm for signal in checked if (alarm := signal.alarm())]
+def _device(
+    history: History, own: list[Signal], events: list[Alarm | None], reference: Reference | None, period: Period | None
+) -> DeviceReport:
+    alarms = sorted(filter(None, [*(signal.alarm() for signal in own), *events]), key=_urgency)
     # One alarm for each name: of two references, the one that is ongoing, or else that noticed first.
-    alarms.sort(key=lambda alarm: (not alarm.ongoing, alarm.capture))
     alarms = [next(a for a in alarms if a.signal == name) for name in dict.fromkeys(a.signal for a in alarms)]
-    if ongoing := [alarm for alarm in alarms if alarm.ongoing]:
+    ongoing = [alarm for alarm in alarms if alarm.ongoing]
+    checked = {signal.name for signal in own if len(signal.flags) >= max(signal.least, MIN_CAPTURES)}
+    if any(alarm.signal == "silent" for alarm in ongoing):
+        status = Status.SILENT
+    elif ongoing:
         status = Status.DRIFT if any(alarm.is_drift for alarm in ongoing) else Status.ATTACKS
     else:
         status = Status.STEADY if checked else Status.TOO_FEW
@@ -99,8 +139,16 @@ def assess_device(history: History, reference: Reference | None, period: Period 
         total=rates_of("all", history.rows),
         periods=over_time(history.rows, period),
         alarms=alarms,
-        notes=list(_notes(history, reference, {signal.name for signal in checked})),
+        notes=list(_notes(history, reference, checked)),
     )
+
+
+def _urgency(alarm: Alarm) -> tuple[bool, bool, bool, int]:
+    return not alarm.ongoing, alarm.signal != _FIRST[0], alarm.signal != _FIRST[1], alarm.capture
+
+
+def _figures(rates: Rates) -> dict[str, Any]:
+    return asdict(rates, filter=lambda attribute, _: attribute.name != "period")
 
 
 def _reference(engine: PadEngine, history: History, *, named: bool) -> Reference | None:
@@ -116,8 +164,10 @@ def _reference(engine: PadEngine, history: History, *, named: bool) -> Reference
 
 
 def _notes(history: History, reference: Reference | None, checked: set[str]) -> Iterator[str]:
+    if len(went_back(history.rows["time"])):
+        yield "The clock went back, so the captures are taken in the order of the log's lines."
     if not checked:
-        yield f"Checks begin at {MIN_CAPTURES} captures."
+        yield f"A device's own drift checks begin at {MIN_CAPTURES} captures."
         return
     own = f"the device's first {BASELINE} passing scores are the reference"
     if reference is None:

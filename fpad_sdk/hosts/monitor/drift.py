@@ -2,7 +2,8 @@
 
 Every signal is the share of a sliding window that lies past a limit. The limits are effect sizes, not significance
 levels: one person gives many captures, and people differ by more than a test on independent samples allows.
-Captures decided as attacks are left out of all but the attack signals, so that a burst of spoofs is not drift.
+Captures decided as attacks are left out of all but the attack and distance signals, so that a burst of spoofs
+is not drift.
 """
 
 from collections.abc import Iterator, Mapping
@@ -37,6 +38,9 @@ ATTACK_BURST = 0.3
 # Spoofs and a reader that fails live fingers look alike in a log. Only their persistence tells them apart.
 SUSTAINED_WINDOW, SUSTAINED_CAPTURES, SUSTAINED_ATTACKS = 200, 150, 0.75
 
+# A reader that gives errors, or that is another unit, fails so plainly that a shorter window shows it.
+SHORT_WINDOW, SHORT_CAPTURES, FAR_SHARE, UNREADABLE_SHARE = 30, 20, 0.6, 0.2
+
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 _STORED, _OWN = "at onboarding", "in the device's first captures"
@@ -52,7 +56,10 @@ class Reference:
 
 @frozen(kw_only=True)
 class Alarm:
-    """A signal's latest episode. `capture` counts the device's captures, from 1, to the one that raised it."""
+    """A signal's latest episode. `capture` counts the device's captures, from 1, to the one that raised it.
+
+    A fleet's alarm has the number of captures that it rests on there.
+    """
 
     signal: str
     is_drift: bool
@@ -90,7 +97,7 @@ class Signal:
             is_drift=self.is_drift,
             ongoing=ongoing,
             capture=int(self.positions[start + self.least - 1]) + 1,
-            description=f"{share:.0%} {self.description}",
+            description=f"{'Lately' if ongoing else 'At worst'} {share:.0%} {self.description}",
         )
 
 
@@ -110,19 +117,24 @@ def latest_model(history: History) -> str | None:
 
 
 def signals(history: History, reference: Reference) -> list[Signal]:
-    """Each signal for which the history has enough captures."""
+    """Every signal, however few captures it has."""
     rows, model = history.rows, latest_model(history)
     # Scores and gates change with the model; image quality and hints don't.
     current = rows["model"] == history.models.index(model)
-    decidable, not_attack = current & (rows["withheld"] == 0), rows["attack"] == 0
-    found = [
+    read = rows["unreadable"] == 0
+    decidable, not_attack = current & read & (rows["withheld"] == 0), read & (rows["attack"] == 0)
+    scored, errors = np.flatnonzero(decidable & np.isfinite(rows["score"])), (np.arange(len(rows)), ~read)
+    far = "of captures lay far from the model's live captures"
+    return [
+        Signal("unreadable", "of captures could not be read", *errors, MAJORITY, SHORT_CAPTURES, SHORT_CAPTURES // 2),
+        Signal("unreadable", "of captures could not be read", *errors, UNREADABLE_SHARE),
+        Signal("other_unit", far, scored, rows["far"][scored] == 1, FAR_SHARE, SHORT_WINDOW, SHORT_CAPTURES),
         *_score_signal(rows, current, reference.scores),
         _rate_signal("no_decision", "got no decision", rows, decidable & not_attack, NO_DECISION_RISE),
         *(_rate_signal(hint.value, f"had the hint {hint}", rows, not_attack, HINT_RISE) for hint in READER_HINTS),
         *_quality_signals(rows, not_attack, reference.quality),
         *_attack_signals(rows, decidable),
     ]
-    return [signal for signal in found if len(signal.flags) >= signal.least]
 
 
 def _score_signal(rows: NDArray[np.void], current: Flags, stored: tuple[float, ...]) -> Iterator[Signal]:

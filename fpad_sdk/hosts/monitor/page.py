@@ -1,119 +1,95 @@
 """One self-contained HTML page. It is built as a tree, so a log's text stays text, and it needs no extra."""
 
-from collections.abc import Iterable, Sequence
-from xml.etree.ElementTree import Element, SubElement, tostring
+from collections.abc import Iterable, Mapping, Sequence
+from xml.etree.ElementTree import Element, tostring
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fpad_sdk.evaluation.plot import BLUE, INK, ORANGE, Axis, Plot, Series, add
 from fpad_sdk.hosts.monitor import tables
-from fpad_sdk.hosts.monitor.assess import DeviceReport
-from fpad_sdk.hosts.monitor.drift import WINDOW, moving_mean
+from fpad_sdk.hosts.monitor.assess import DeviceReport, FleetReport
+from fpad_sdk.hosts.monitor.drift import WINDOW, Floats, moving_mean
 
 _TITLE = "Readers in the field"
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
-body { max-width: 64rem; margin: 2rem auto; padding: 0 1rem; font: 15px/1.45 system-ui, sans-serif; color: #222;
+body { max-width: 72rem; margin: 2rem auto; padding: 0 1rem; font: 15px/1.45 system-ui, sans-serif; color: #222;
   background: #fff; overflow-wrap: anywhere; }
-h2 { margin-top: 2.5rem; padding-top: 1rem; border-top: 2px solid; font-size: 1.3rem; }
-.scroll { overflow-x: auto; }
-table { width: 100%; min-width: 34rem; border-collapse: collapse; font-variant-numeric: tabular-nums; }
+h2 { margin-top: 2rem; font-size: 1.3rem; } h3 { margin: 0; font-size: 1rem; } p { margin: .4rem 0; }
+.scroll { overflow-x: auto; margin: 1rem 0; }
+table { width: 100%; min-width: 44rem; border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: .25rem .5rem; border-bottom: 1px solid #ddd; text-align: left; }
-tr > :nth-last-child(-n + 4) { text-align: right; white-space: nowrap; }
+tr > :nth-last-child(-n + 5) { text-align: right; white-space: nowrap; }
 th { background: #f3f4f6; }
-.drift { background: #fef3f2; } .attacks { background: #fff8e6; } p[class] { padding: .4rem .6rem; margin: .3rem 0; }
-.past, figcaption { color: #555; }
-.charts { display: flex; flex-wrap: wrap; gap: 1rem; margin: 1rem 0; }
-figure { flex: 1 1 18rem; max-width: 32rem; margin: 0; } figcaption { font-size: .85rem; }
-svg { width: 100%; font-size: 12px; } polyline { fill: none; stroke-width: 2; }
+.alarm { margin: .6rem 0; padding: .5rem 1rem; border-left: 6px solid #b42318; background: #fef3f2; }
+summary { padding: .3rem 0; cursor: pointer; font-weight: 600; }
+.charts { display: flex; flex-wrap: wrap; gap: 1rem; margin: 1rem 0; } svg { flex: 1 1 20rem; max-width: 30rem; }
 """
-_COLOURS = ("#d55e00", "#0072b2")
-_LEFT, _TOP, _WIDTH, _HEIGHT = 40, 24, 270, 120
-_POINTS = 200
-
-Line = tuple[str, NDArray[np.float64]]
+_POINTS, _FEW_DEVICES = 120, 10
 
 
-def render(reports: Sequence[DeviceReport], notes: Sequence[str]) -> str:
-    """The page. Devices that need attention come first."""
-    reports = sorted(reports, key=lambda report: not report.needs_attention)
-    html = Element("html", lang="en")
-    head, body = SubElement(html, "head"), SubElement(html, "body")
-    SubElement(head, "meta", charset="utf-8")
-    SubElement(head, "meta", {"http-equiv": "Content-Security-Policy", "content": _POLICY})
-    SubElement(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
-    _add(head, "title", _TITLE)
-    _add(head, "style", _STYLE)
-    _add(body, "h1", _TITLE)
-    _add(body, "p", f"Devices that need attention: {sum(r.needs_attention for r in reports):,} of {len(reports):,}.")
-    for note in notes:
-        _add(body, "p", note)
-    rows = _table(body, tables.OVERVIEW, map(tables.overview_row, reports))
-    for row, report in zip(rows, reports, strict=True):
-        row.set("class", report.status.value)
-        _section(SubElement(body, "section"), report)
+def render(fleets: Sequence[FleetReport], notes: Sequence[str]) -> str:
+    """The page. What needs attention comes first."""
+    html, devices = Element("html", lang="en"), tables.by_urgency(fleets)
+    head, body = add(html, "head"), add(html, "body")
+    add(head, "meta", charset="utf-8")
+    add(head, "meta", http_equiv="Content-Security-Policy", content=_POLICY)
+    add(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
+    add(head, "title", _TITLE)
+    add(head, "style", _STYLE)
+    add(body, "h1", _TITLE)
+    add(body, "p", tables.headline(fleets))
+    for report in (*(one for one in fleets if one.alarms), *(one for one in devices if one.needs_attention)):
+        add(box := add(body, "div", class_="alarm"), "h3", tables.title(report))
+        _paragraphs(box, tables.alarm_lines(report))
+    _table(body, tables.FLEETS, map(tables.fleet_row, fleets))
+    _paragraphs(body, [*tables.shared_notes(devices), *notes])
+    add(body, "h2", "Devices")
+    add(body, "p", f"Each chart shows the mean of the last {WINDOW} captures. Dashes mark alarms.")
+    for device in devices:
+        details = add(body, "details", **({"open": ""} if device.alarms or len(devices) <= _FEW_DEVICES else {}))
+        add(details, "summary", f"{tables.title(device)}: {device.status}")
+        _device(details, device)
     return "<!DOCTYPE html>\n" + tostring(html, "unicode", method="html")
 
 
-def _add(parent: Element, tag: str, text: str = "", **attributes: object) -> Element:
-    names = {name.rstrip("_").replace("_", "-"): str(value) for name, value in attributes.items()}
-    element = SubElement(parent, tag, names)
-    element.text = text
-    return element
+def _paragraphs(parent: Element, lines: Iterable[str]) -> None:
+    for line in lines:
+        add(parent, "p", line)
 
 
-def _table(parent: Element, header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[Element]:
-    table = _add(_add(parent, "div", class_="scroll"), "table")
+def _table(parent: Element, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = add(add(parent, "div", class_="scroll"), "table")
     for number, cells in enumerate([header, *rows]):
-        row = _add(table, "tr")
+        row = add(table, "tr")
         for cell in cells:
-            _add(row, "td" if number else "th", cell)
-    return table[1:]
+            add(row, "td" if number else "th", cell)
 
 
-def _section(section: Element, report: DeviceReport) -> None:
-    _add(section, "h2", tables.title(report))
-    for alarm, line in zip(report.alarms, tables.alarm_lines(report), strict=True):
-        _add(section, "p", line, class_="past" if not alarm.ongoing else "drift" if alarm.is_drift else "attacks")
-    for note in report.notes:
-        _add(section, "p", note)
-    rows, charts = report.history.rows, _add(section, "div", class_="charts")
-    marks = [alarm.capture for alarm in report.alarms]
+def _device(parent: Element, report: DeviceReport) -> None:
+    _paragraphs(parent, [*tables.alarm_lines(report), *report.notes])
+    rows, charts = report.history.rows, add(parent, "div", class_="charts")
     passing = np.where(rows["score"] >= rows["threshold"], rows["score"], np.nan).clip(1e-12, 1 - 1e-12)
-    rates = [("attack", 100 * rows["attack"]), ("no decision", 100 * rows["no_decision"])]
-    _chart(charts, "Rates in %", rates, marks, 100)
-    _chart(charts, "Passing scores in log-odds", [("score", np.log(passing / (1 - passing)))], marks, 1)
-    _chart(charts, "Grey levels", [("ground", rows["ground"]), ("contrast", rows["contrast"])], marks, 255)
-    _table(section, tables.PERIODS, tables.period_rows(report))
+    rates = {name.replace("_", " "): 100 * rows[name] for name in ("attack", "no_decision", "unreadable")}
+    for label, lines, top in (
+        ("Rate (%)", rates, 100),
+        ("Log-odds", {"passing scores": np.log(passing / (1 - passing))}, 1),
+        ("Grey levels", {"ground": rows["ground"], "contrast": rows["contrast"]}, 250),
+    ):
+        if plot := _plot(report, label, lines, top):
+            charts.append(plot.element())
+    _table(parent, tables.PERIODS, tables.period_rows(report))
 
 
-def _chart(parent: Element, title: str, lines: list[Line], marks: list[int], least_top: float) -> None:
-    """Moving means against the capture's number, with a dashed line where each alarm was raised."""
-    count, curves = len(lines[0][1]), {}
-    for name, values in lines:
+def _plot(report: DeviceReport, label: str, lines: Mapping[str, Floats], least_top: float) -> Plot | None:
+    series, low, high = [], 0.0, least_top
+    for (name, values), colour in zip(lines.items(), (ORANGE, BLUE, INK), strict=False):
         if len(known := np.flatnonzero(np.isfinite(values))) > 1:
             # The first few means are of too few captures to show anything.
-            shown = np.unique(np.linspace(min(WINDOW // 5, len(known) // 2) - 1, len(known) - 1, _POINTS, dtype=int))
-            curves[name] = known[shown] + 1, moving_mean(values[known], WINDOW)[shown]
-    if not curves:
-        return
-    means = np.concatenate([curve[1] for curve in curves.values()])
-    low, high = min(0.0, np.floor(means.min())), max(least_top, np.ceil(means.max()))
-    figure = _add(parent, "figure")
-    svg = _add(figure, "svg", viewBox=f"0 0 {_LEFT + _WIDTH + 10} {_TOP + _HEIGHT + 22}", role="img", aria_label=title)
-    _add(svg, "rect", x=_LEFT, y=_TOP, width=_WIDTH, height=_HEIGHT, fill="none", stroke="#ccc")
-    for share in (0, 0.5, 1):
-        label = f"{low + share * (high - low):g}"
-        _add(svg, "text", label, x=_LEFT - 5, y=_TOP + _HEIGHT * (1 - share) + 4, text_anchor="end")
-    _add(svg, "text", "capture 1", x=_LEFT, y=_TOP + _HEIGHT + 16)
-    _add(svg, "text", f"{count:,}", x=_LEFT + _WIDTH, y=_TOP + _HEIGHT + 16, text_anchor="end")
-    for mark in marks:
-        x = round(_LEFT + _WIDTH * mark / count, 1)
-        _add(svg, "line", x1=x, x2=x, y1=_TOP, y2=_TOP + _HEIGHT, stroke="#555", stroke_dasharray="3 3")
-    for number, (name, (captures, mean)) in enumerate(curves.items()):
-        xs, ys = _LEFT + _WIDTH * captures / count, _TOP + _HEIGHT * (high - mean) / (high - low)
-        points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
-        _add(svg, "polyline", points=points, stroke=_COLOURS[number])
-        _add(svg, "text", name, x=_LEFT + 80 * number, y=_TOP - 8, fill=_COLOURS[number], font_weight="bold")
-    alarms = " Dashes mark alarms." if marks else ""
-    _add(figure, "figcaption", f"{title}: the mean of the last {WINDOW} captures.{alarms}")
+            shown = np.linspace(min(WINDOW // 5, len(known) // 2) - 1, len(known) - 1, _POINTS, dtype=int)
+            means = moving_mean(values[known], WINDOW)[shown]
+            low, high = min(low, means.min()), max(high, means.max().round(6))
+            series.append(Series("line", known[shown] + 1, means, colour, name))
+    x, y = Axis.rounded("Capture", 0, len(report.history.rows)), Axis.rounded(label, low, high)
+    marks = [Series("dashes", [alarm.capture] * 2, [y.low, y.high]) for alarm in report.alarms]
+    return Plot(x, y, series + marks, height=220) if series else None

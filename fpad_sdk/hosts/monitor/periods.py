@@ -25,20 +25,22 @@ _UNITS = {Period.HOUR: "h", Period.DAY: "D", Period.MONTH: "M"}
 
 @frozen
 class Rates:
-    """`attacks` and `no_decision` are shares of `captures`. The median is of the scores that pass their threshold."""
+    """The rates are shares of `captures`. The median is of the scores that pass their threshold."""
 
     period: str
     captures: int
     attacks: float
     no_decision: float
     median_score: float | None
+    unreadable: float
 
 
 def rates_of(period: str, rows: NDArray[np.void]) -> Rates:
     """The rates of some of a history's rows."""
     passing = rows["score"][rows["score"] >= rows["threshold"]]
     median = float(np.median(passing)) if len(passing) else None
-    return Rates(period, len(rows), float(rows["attack"].mean()), float(rows["no_decision"].mean()), median)
+    attacks, no_decision, unreadable = (float(rows[name].mean()) for name in ("attack", "no_decision", "unreadable"))
+    return Rates(period, len(rows), attacks, no_decision, median, unreadable)
 
 
 def over_time(rows: NDArray[np.void], period: Period | None) -> list[Rates]:
@@ -48,7 +50,8 @@ def over_time(rows: NDArray[np.void], period: Period | None) -> list[Rates]:
         period: None takes the shortest that gives at most 31, or blocks of captures if times don't divide them.
     """
     timed = np.isfinite(rows["time"])
-    times, dated = rows["time"][timed].astype(np.int64).astype("datetime64[s]"), rows[timed]
+    dated = rows[timed][np.argsort(rows["time"][timed], kind="stable")]
+    times = dated["time"].astype(np.int64).astype("datetime64[s]")
     for choice in [period] if period else Period:
         starts, first = np.unique(times.astype(f"datetime64[{_UNITS[choice]}]"), return_index=True)
         if len(starts) <= _MAX_PERIODS:

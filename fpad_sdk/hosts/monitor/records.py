@@ -20,12 +20,13 @@ from attrs import frozen
 from numpy.typing import NDArray
 
 from fpad_sdk.errors import DatasetError
+from fpad_sdk.hosts.monitor.clock import true_order
 from fpad_sdk.result import Decision, Hint, Reason
 
 # The hints that a failing reader causes. The others are about where the finger lay.
 READER_HINTS = (Hint.BLURRED, Hint.TOO_FAINT, Hint.TOO_DARK)
 QUALITY = ("ground", "contrast", "sharpness")
-_COLUMNS = ("order", "time", "model", "attack", "no_decision", "withheld", "score", "threshold")
+_COLUMNS = ("file", "time", "model", "attack", "no_decision", "unreadable", "withheld", "far", "score", "threshold")
 _ROW = np.dtype([(str(name), np.float64) for name in (*_COLUMNS, *READER_HINTS, *QUALITY)])
 _WITHHELD = (Reason.SENSOR_NOT_ONBOARDED, Reason.SENSOR_NOT_VALIDATED)
 _MAX_LINE = 1_000_000
@@ -37,7 +38,8 @@ class History:
     """One device's captures, oldest first.
 
     `rows` has a float column for each name in `_ROW`: flags are 0 or 1, and what a record lacks is NaN. `time` is in
-    seconds since 1970. `withheld` marks no decision for want of onboarding. The column `model` indexes `models`.
+    seconds since 1970. `unreadable` marks a capture that gave an error, `withheld` no decision for want of onboarding,
+    and `far` a failed distance gate. The column `model` indexes `models`.
     """
 
     sensor: str
@@ -65,9 +67,9 @@ def read_logs(paths: Iterable[Path]) -> Logs:
     """
     columns: dict[tuple[str, str | None], array[float]] = defaultdict(lambda: array("d"))
     models: dict[str | None, int] = {}
-    skipped = 0
-    for path in {path.resolve(): path for path in paths}.values():
-        order, good, bad = -math.inf, 0, 0
+    skipped, written = 0, []
+    for file, path in enumerate({path.resolve(): path for path in paths}.values()):
+        good, bad = 0, 0
         for line in _lines(path):
             try:
                 record = _DECODER.raw_decode(line, line.index("{"))[0]  # A host's logger may add a prefix.
@@ -75,18 +77,19 @@ def read_logs(paths: Iterable[Path]) -> Logs:
             except ValueError, TypeError, LookupError, OverflowError, RecursionError:
                 bad += not line.isspace()
                 continue
-            order, good = order if math.isnan(time) else time, good + 1
-            columns[key].extend((order, time, models.setdefault(model, len(models)), *values))
+            good += 1
+            columns[key].extend((file, time, models.setdefault(model, len(models)), *values))
         if bad and not good:
             raise DatasetError(
                 f"{path} holds no audit record. Give a log of `fpad serve --audit-log`, of `AuditLog` or of "
                 "`fpad score --format jsonl`."
             )
         skipped += bad
+        written.append(path.stat().st_mtime if path.is_file() else math.inf)
     histories = []
     for key in sorted(columns, key=lambda key: (key[0], key[1] or "")):
         rows = np.frombuffer(columns.pop(key), _ROW)
-        histories.append(History(*key, rows[np.argsort(rows["order"], kind="stable")], tuple(models)))
+        histories.append(History(*key, rows[true_order(rows["time"], rows["file"], written)], tuple(models)))
     return Logs(tuple(histories), skipped)
 
 
@@ -110,10 +113,13 @@ def _parse(record: dict[str, Any]) -> tuple[tuple[str, str | None], str | None, 
     device, hints, quality = record.get("device"), record.get("hints") or (), dict(record.get("quality") or {})
     if not isinstance(sensor, str) or not isinstance(model, str | None):
         raise TypeError
+    unreadable = decision is Decision.NO_DECISION and bool(record.get("error"))
     values = [
         decision is Decision.ATTACK,
-        decision is Decision.NO_DECISION,
+        decision is Decision.NO_DECISION and not unreadable,
+        unreadable,
         record.get("reason") in _WITHHELD,
+        "distance" in (record.get("failed") or ()),
         _number(record.get("score"), 1),
         _number(record.get("threshold"), 1),
         *(hint in hints for hint in READER_HINTS),
