@@ -28,6 +28,7 @@ from fpad_sdk.scoring.fusion import judge
 from fpad_sdk.scoring.known_answers import check_known_answers, steepest_slope
 from fpad_sdk.scoring.preparation import extractor_of
 from fpad_sdk.scoring.route import Route
+from fpad_sdk.scoring.touch import judge_touch
 from fpad_sdk.sensor import Sensor
 
 T = TypeVar("T")
@@ -152,6 +153,26 @@ class PadEngine:
         """
         route = self._route(sensor)
         return route.finish(route.prepare(image, minutiae, finger), _threshold(threshold))
+
+    def score_touch(
+        self, frames: Iterable[ImageLike | Capture], sensor: str | Sensor, *, threshold: float | None = None
+    ) -> Result:
+        """Score one touch: the frames that a reader streams while a finger lands, presses and lifts.
+
+        The firmest and steadiest frame is judged. A few other well-pressed ones can fail the touch, but never pass it.
+
+        Args:
+            frames: Any iterable of what `score` takes, all of one size, and at most 1,000. It may reuse its buffer.
+            threshold: Replaces the reader's: above 0 and at most 1.
+
+        Returns:
+            The verdict. Its `frame` is the index of the one frame that the matcher may use.
+
+        Raises:
+            ImageError: A frame can't be read, has another size or is past the limit. The error has its `index`.
+        """
+        threshold = _threshold(threshold)
+        return judge_touch(frames, self.look_up(sensor).sensor, partial(self.score, sensor=sensor, threshold=threshold))
 
     def score_batch(
         self,
