@@ -46,6 +46,6 @@ def in_threads[T, R](work: Callable[[T], Iterable[R]], chunks: Iterator[T], thre
         return
     pool = ThreadPoolExecutor(threads, thread_name_prefix="fpad")
     try:
-        yield from chain.from_iterable(pool.map(work, chain(first, chunks), buffersize=3 * threads))
+        yield from chain.from_iterable(pool.map(work, chain(first, chunks), buffersize=4 * threads))
     finally:
         pool.shutdown(cancel_futures=True)

@@ -9,11 +9,12 @@ import threading
 import traceback
 from queue import SimpleQueue
 from types import FunctionType
+from typing import Any
 
 
-def _answer(request: bytes) -> bytes:
+def _answer(request: bytes, arrays: list[bytes]) -> bytes:
     try:
-        folder, function, arguments = pickle.loads(request)
+        folder, function, arguments = pickle.loads(request, buffers=arrays)
         if isinstance(function, bytes):
             function = FunctionType(marshal.loads(function), {})
         else:
@@ -24,7 +25,7 @@ def _answer(request: bytes) -> bytes:
         return pickle.dumps((None, error))
 
 
-def _listen(descriptor: int, requests: SimpleQueue[tuple[float, bytes]]) -> None:
+def _listen(descriptor: int, requests: SimpleQueue[Any]) -> None:
     with os.fdopen(descriptor, "rb") as host:
         try:
             while True:
@@ -36,7 +37,7 @@ def _listen(descriptor: int, requests: SimpleQueue[tuple[float, bytes]]) -> None
 def _serve() -> None:
     sys.path[:] = sys.argv[1:]
     # Codecs and plugins print, so the pipes move to other descriptors.
-    incoming, replies, requests = os.dup(0), os.fdopen(os.dup(1), "wb"), SimpleQueue[tuple[float, bytes]]()
+    incoming, replies, requests = os.dup(0), os.fdopen(os.dup(1), "wb"), SimpleQueue[Any]()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     if sys.platform != "win32":
@@ -45,10 +46,10 @@ def _serve() -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core file would store the capture.
     threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
     while True:
-        seconds, request = requests.get()
+        seconds, request, arrays = requests.get()
         if seconds:  # This watchdog needs no GIL, so it ends a hung codec even when the host is gone.
             faulthandler.dump_traceback_later(seconds, exit=True)
-        answer = _answer(request)
+        answer = _answer(request, arrays)
         faulthandler.cancel_dump_traceback_later()
         pickle.dump(answer, replies)
         replies.flush()

@@ -61,13 +61,14 @@ class Worker:
         """Return or raise what the function does, in the host's working folder and within any time limit."""
         # A bare worker gets the code itself, since importing the function's module would import the whole SDK.
         what = (None, marshal.dumps(function.__code__)) if self._bare else (Path.cwd(), function)
-        request, started = pickle.dumps((*what, arguments)), time.monotonic()
+        arrays: list[pickle.PickleBuffer] = []  # They go from their own memory to the pipe, with no copy.
+        request, started = pickle.dumps((*what, arguments), buffer_callback=arrays.append), time.monotonic()
         watchdog = threading.Timer(seconds, self.process.kill)
         watchdog.daemon = True
         try:
             if seconds:
                 watchdog.start()
-            pickle.dump((seconds, request), self.process.stdin)
+            pickle.dump((seconds, request, arrays), self.process.stdin)
             self.process.stdin.flush()
             answer = pickle.load(self.process.stdout)
         except BaseException as cause:

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 
 from PIL import Image
 
@@ -20,6 +21,8 @@ for live in (True, False):
         image.save(file, kind, **options)
         result = engine.score(file.getvalue(), "virtual")
         assert result.is_live == live, (kind, result)
+warnings.simplefilter("error", RuntimeWarning)  # A worker that fails only warns.
+assert not any(result.is_live for result in engine.score_batch([image] * 1500, "virtual", processes=2))
 # WSQ comes on standard input: importing its encoder here would hide a gap in the hook.
 result = engine.score(sys.stdin.buffer.read(), "virtual")
 assert result.score is not None, result
