@@ -1,22 +1,28 @@
 """A small verification application: NIST's Bozorth matcher behind PAD. It needs the `minutiae` extra.
 
-python examples/verify.py READER ENROLMENT_IMAGE ATTEMPT_IMAGE...
+python examples/verify.py READER ENROLMENT ATTEMPT...
+
+Each is a touch: a multi-page file of its frames, or one image.
 """
 
 import logging
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from itertools import islice
 
 import cv2
 import nbis
+from attrs import evolve
 
 from fpad_sdk import Decision, ImageError, PadEngine
 from fpad_sdk.capture.image import Capture
-from fpad_sdk.capture.read import ImageLike, read_capture
+from fpad_sdk.capture.read import ImageLike, open_all, read_capture
 
-MAX_CAPTURES = 3
+# The frames from the finger's landing to its lift, or one still.
+type Touch = list[ImageLike] | Iterator[ImageLike] | ImageLike
+
+MAX_TOUCHES = 3
 MATCH_SCORE = 40  # A common operating point for Bozorth. Choose yours from your own captures.
 audit = logging.getLogger("audit")
 
@@ -38,36 +44,42 @@ class Verifier:
         self._mindtct = nbis.new_nbis_extractor(settings)
         self._templates: dict[str, nbis.Minutiae] = {}
 
-    def enrol(self, user: str, captures: Iterable[ImageLike]) -> Outcome:
-        found = self._live_capture(user, captures)
+    def enrol(self, user: str, touches: Iterable[Touch]) -> Outcome:
+        found = self._live_capture(user, touches)
         if isinstance(found, Outcome):
             return found
         self._templates[user] = self._template(found)
         return Outcome.ACCEPTED
 
-    def verify(self, user: str, captures: Iterable[ImageLike]) -> Outcome:
-        """`captures` asks the person for a new one each time it is advanced."""
-        found = self._live_capture(user, captures)
+    def verify(self, user: str, touches: Iterable[Touch]) -> Outcome:
+        """`touches` asks the person for a new one each time it is advanced."""
+        found = self._live_capture(user, touches)
         if isinstance(found, Outcome):
             return found
         matches = user in self._templates and self._templates[user].compare(self._template(found)) >= MATCH_SCORE
         return Outcome.ACCEPTED if matches else Outcome.REJECTED
 
-    def _live_capture(self, user: str, captures: Iterable[ImageLike]) -> Capture | Outcome:
-        for image in islice(captures, MAX_CAPTURES):
+    def _live_capture(self, user: str, touches: Iterable[Touch]) -> Capture | Outcome:
+        for touch in islice(touches, MAX_TOUCHES):
+            frames: list[Capture] = []
             try:
-                # Decoded once, so that the matcher gets the very pixels that PAD passed.
-                capture = read_capture(image, self._sensor)
+                result = self._engine.score_touch(self._kept(touch, frames), self._sensor)
             except ImageError as error:
                 audit.warning("%s %s", user, error)
                 continue
-            result = self._engine.score(capture, self._sensor)
             audit.info("%s %s", user, result.to_json())
             if result.is_live:
-                return capture
+                return frames[result.frame]
             if result.decision is Decision.ATTACK:
                 return Outcome.REJECTED
         return Outcome.NO_USABLE_CAPTURE
+
+    def _kept(self, touch: Touch, frames: list[Capture]) -> Iterator[Capture]:
+        """Keep a copy of each frame, so that the matcher gets the very pixels that PAD passed."""
+        for frame in touch if isinstance(touch, list | tuple | Iterator) else [touch]:
+            capture = read_capture(frame, self._sensor)
+            frames.append(evolve(capture, pixels=capture.pixels.copy()))  # A driver may reuse its buffer.
+            yield frames[-1]
 
     def _template(self, capture: Capture) -> nbis.Minutiae:
         return self._mindtct.extract_minutiae(cv2.imencode(".png", capture.near(500).pixels)[1].tobytes())
@@ -76,6 +88,12 @@ class Verifier:
 if __name__ == "__main__":
     logging.basicConfig(level=logging.INFO)
     reader, enrolment, *attempts = sys.argv[1:]
-    verifier = Verifier(PadEngine(), reader)
-    print("enrolment:", verifier.enrol("user", [enrolment]))
-    print("verification:", verifier.verify("user", attempts))
+    engine = PadEngine()
+
+    def frames_in(path: str) -> Touch:
+        for decode in open_all(path, engine.look_up(reader).sensor):
+            yield decode()
+
+    verifier = Verifier(engine, reader)
+    print("enrolment:", verifier.enrol("user", [frames_in(enrolment)]))
+    print("verification:", verifier.verify("user", map(frames_in, attempts)))

@@ -1,12 +1,13 @@
 """The captures that a list of files and folders stands for."""
 
 # A row must repeat a path as it was typed, which `Path` would tidy; and `Path.is_dir` raises for an odd one.
-# ruff: noqa: PTH112, PTH119, PTH122
+# ruff: noqa: PTH112, PTH119, PTH120, PTH122
 
 import os
+import re
 import sys
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from attrs import frozen
@@ -27,12 +28,14 @@ class Input:
     """A capture to score, or an `error` that says why there is none.
 
     `path` is what its rows show, `name` the part of it below the folder that was named, and `source` what to read.
+    A folder that is one touch has its files as `frames` instead.
     """
 
     path: str
     name: str
     source: str | Content = ""
     error: str | None = None
+    frames: tuple[Input, ...] = ()
 
 
 class Inputs:
@@ -41,10 +44,10 @@ class Inputs:
     `passed_over` counts the other files in those folders, hidden ones and overlays aside.
     """
 
-    def __init__(self, paths: Sequence[str]) -> None:
+    def __init__(self, paths: Sequence[str], *, touches: bool = False) -> None:
         if paths.count(STANDARD_INPUT) > 1:
             raise SettingError("Standard input holds one capture, so name - only once.")
-        self.passed_over = 0
+        self.passed_over, self._touches = 0, touches
         self._rest = (item for path in paths for item in self._named(path))
         self._ahead: deque[Input] = deque()
 
@@ -67,7 +70,7 @@ class Inputs:
         elif not os.path.isdir(path):
             yield Input(path, os.path.basename(path), path)
         else:
-            yield from self._below(path)
+            yield from _by_folder(self._below(path)) if self._touches else self._below(path)
 
     def _below(self, folder: str) -> Iterator[Input]:
         empty = True
@@ -81,6 +84,22 @@ class Inputs:
         if empty:
             suffixes = " ".join(sorted(IMAGE_SUFFIXES))
             yield Input(folder, "", error=f"This folder holds no images ({suffixes}). Name other files one by one.")
+
+
+def _by_folder(files: Iterable[Input]) -> Iterator[Input]:
+    folders: dict[str, list[Input]] = defaultdict(list)
+    for file in sorted(files, key=_natural_order):
+        if file.error:
+            yield file
+        else:
+            folders[os.path.dirname(file.path)].append(file)
+    for folder, frames in folders.items():
+        yield Input(folder, os.path.dirname(frames[0].name) or "touch", frames=tuple(frames))
+
+
+def _natural_order(file: Input) -> list[tuple[str, int]]:
+    """So that frame2 comes before frame10."""
+    return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d*)", file.name.casefold())]
 
 
 def _read_here(path: str) -> Input:

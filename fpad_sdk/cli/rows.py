@@ -30,7 +30,7 @@ def row_of(path: str, result: Result, finger: int | None = None, error: str | No
     return row if finger is None else {**row, "finger": finger}
 
 
-def row_printer(style: Format, *, overlays: bool) -> Callable[[Row], None]:
+def row_printer(style: Format, *, overlays: bool, touches: bool = False) -> Callable[[Row], None]:
     """Print the header, and return what prints a row. Rows go out as they come, so none is kept."""
     if style is Format.JSONL:
         return lambda row: say(json.dumps(row))
@@ -40,6 +40,7 @@ def row_printer(style: Format, *, overlays: bool) -> Callable[[Row], None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="", line_buffering=True)
     columns = [*_FIRST_FIELDS, "finger", *(["overlay"] if overlays else []), "fingers", "hints"]
+    columns += ["frame", "frame_path"] if touches else []
     table = csv.DictWriter(sys.stdout, columns, extrasaction="ignore")
     table.writeheader()
 
@@ -66,6 +67,7 @@ def _say_table_row(row: Row) -> None:
     reason = "error" if row["error"] else row["reason"] or "-"
     notes = [
         f" (finger {row['finger']})" if "finger" in row else "",
+        "" if row["frame"] is None else f" (frame {row['frame']})",
         ": " + row["error"].removeprefix(f"{row['path']}: ") if row["error"] else "",
         f"  [fingers: {_fingers(row)}]" if len(row["fingers"]) > 1 else "",
         f"  [hints: {'; '.join(row['hints'])}]" if row["hints"] else "",

@@ -1,6 +1,6 @@
-"""`fpad score`: files in, one row for each image out."""
+"""`fpad score`: files in, one row for each image or touch out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -34,6 +34,9 @@ def score(
     declared: Declaration,
     model: options.Model = None,
     style: Annotated[Format, typer.Option("--format", "-f", help="How to print the rows.")] = Format.TABLE,
+    touch: Annotated[
+        bool, typer.Option("--touch", help="Score each folder or multi-page file as the frames of one touch.")
+    ] = False,
     threshold: Annotated[
         float | None, typer.Option(metavar="SCORE", help="Replace the reader's threshold: above 0, at most 1.")
     ] = None,
@@ -58,7 +61,7 @@ def score(
     if threshold is not None and not 0 < threshold <= 1:
         raise SettingError(f"--threshold must be above 0 and at most 1, not {threshold:g}.")
     check_device(device)
-    inputs, failed = Inputs(paths), False
+    inputs, failed = Inputs(paths, touches=touch), False
     with PadEngine(model, backend=backend, allow_unvalidated=allow_unvalidated) as engine:
         entry = engine.look_up(declared.reader(sensor, model))
         log = AuditLog(audit_log) if audit_log else None
@@ -66,8 +69,8 @@ def score(
             overlay.mkdir(parents=True, exist_ok=True)
         for caveat in caveats(entry, allow_unvalidated):
             warn(caveat)
-        write = row_printer(style, overlays=overlay is not None)
-        scorer = _Scorer(entry.sensor, threshold, entry.reader.threshold, entry.file.digest, draws=overlay is not None)
+        write = row_printer(style, overlays=overlay is not None, touches=touch)
+        scorer = _Scorer(entry.sensor, threshold, entry.reader.threshold, entry.file.digest, overlay is not None, touch)
         for name, row, picture in chain.from_iterable(engine.map(scorer, inputs, processes=workers or "all")):
             if overlay:  # Saved here, in input order, so that a name doesn't depend on which worker won.
                 row["overlay"] = str(save_overlay(picture, overlay, name)) if picture else None
@@ -98,15 +101,45 @@ class _Scorer:
     own_threshold: float
     model: str
     draws: bool
+    touches: bool
 
     def __call__(self, engine: PadEngine, item: Input) -> list[_Scored]:
         if item.error:
             return [self._failure(item, item.error)]
         try:
+            if item.frames:
+                return self._folder(engine, item)
             images = open_all(item.source, self.sensor)
-        except ImageError as error:
+            if self.touches:
+                result = engine.score_touch((decode() for decode in images), self.sensor, threshold=self.threshold)
+                return [self._touch(engine, item, result, item, result.frame or 0)]
+        except (ImageError, PluginError) as error:
             return [self._failure(item, str(error))]
         return [self._image(engine, item, decode, n if len(images) > 1 else None) for n, decode in enumerate(images)]
+
+    def _folder(self, engine: PadEngine, folder: Input) -> list[_Scored]:
+        """The folder's single images are one touch, and each multi-page file in it is another."""
+        singles: list[Input] = []
+        multi_page: list[Input] = []
+
+        def frames() -> Iterator[Capture]:
+            for file in folder.frames:
+                images = open_all(file.source, self.sensor)
+                (singles if len(images) == 1 else multi_page).append(file)
+                if len(images) == 1:
+                    yield images[0]()
+
+        result = engine.score_touch(frames(), self.sensor, threshold=self.threshold)
+        own = [self._touch(engine, folder, result, singles[result.frame or 0], 0)] if singles else []
+        return own + [scored for file in multi_page for scored in self(engine, file)]
+
+    def _touch(self, engine: PadEngine, item: Input, result: Result, file: Input, page: int) -> _Scored:
+        picture = None
+        if self.draws:
+            capture = open_all(file.source, self.sensor)[page]()
+            picture = draw_overlay(capture, result, engine.look_up(self.sensor).pipeline)
+        row = row_of(item.path, result) | {"frame_path": None if result.frame is None else file.path}
+        return _Scored(item.name, row, picture)
 
     def _image(self, engine: PadEngine, item: Input, decode: Callable[[], Capture], finger: int | None) -> _Scored:
         try:

@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 
 from fpad_sdk import ModelError
+from fpad_sdk.capture.read import read_capture
+from fpad_sdk.fingers.simulated_touch import simulate_touch
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 IMAGES = [EXAMPLES / "simulated-live.png", EXAMPLES / "simulated-spoof.png"]
@@ -67,3 +69,7 @@ def test_verification_on_real_captures(engine, real_data):
     assert verifier.verify("a", [other]) is outcome.REJECTED
     assert verifier.verify("a", [fake, same]) is outcome.REJECTED
     assert verifier.verify("a", [blank, blank, blank, same]) is outcome.NO_USABLE_CAPTURE
+    sensor = engine.look_up("biometrika-hiscan-pro").sensor
+    genuine, attack = (simulate_touch(read_capture(path, sensor).pixels) for path in (same, fake))
+    assert verifier.verify("a", [iter(genuine)]) is outcome.ACCEPTED
+    assert verifier.verify("a", [attack + genuine, genuine]) is outcome.REJECTED
