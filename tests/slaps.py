@@ -46,6 +46,28 @@ def paste(prints, *, gap=40, drops=None, ground=255, shape=None, degrees=0, colu
     return frame, (corners + sizes / 2) @ turn[:, :2].T + turn[:, 2]
 
 
+def faded(pixels, gain, ground):
+    """The capture with a share of its contrast against the platen, on a platen of the level `ground`."""
+    return (ground - gain * (ground_of(pixels) - pixels.astype(np.float32))).round().clip(0, 255).astype(np.uint8)
+
+
+def beside(capture, other, gap, degrees, ground):
+    """The capture's platen, widened if need be, with `other` laid `gap` pixels from its print in some direction."""
+    finger = find_finger(capture)
+    cells = (np.argwhere(finger.mask) + 0.5) * finger.cell
+    size, step = np.array(other.shape), np.array([np.sin(np.radians(degrees)), np.cos(np.radians(degrees))])
+    centre = cells.mean(axis=0)
+    while np.linalg.norm(np.maximum(abs(cells - centre) - (size + finger.cell) / 2, 0), axis=1).min() <= gap:
+        centre += 4 * step
+    corner = (centre - size / 2).astype(int)
+    margins = np.maximum([-corner, corner + size - capture.pixels.shape], 0).T
+    frame = np.pad(capture.pixels, margins, constant_values=ground)
+    top, left = np.maximum(corner, 0)
+    place = frame[top : top + size[0], left : left + size[1]]
+    place[:] = np.minimum(place * (other / ground), 255).round()
+    return frame
+
+
 def piece_of(capture, width, height, rng):
     """What a small reader would see of a capture: a piece near the middle of the print."""
     finger = find_finger(capture)

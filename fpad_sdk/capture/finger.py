@@ -77,7 +77,7 @@ class Texture:
 def find_finger(capture: Capture, sensor: Sensor | None = None) -> Finger:
     """Find the textured area of a frame, and check that its texture is ridges that flow as a finger's do.
 
-    The frame is taken as one finger. `fpad_sdk.capture.segmentation.find_fingers` tells several apart.
+    The frame is taken as one finger. `fpad_sdk.fingers.segmentation.find_fingers` tells several apart.
 
     Args:
         sensor: Its reader. A small frame can be usable only if the reader declares that size. Without a

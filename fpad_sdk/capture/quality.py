@@ -7,7 +7,6 @@ import numpy as np
 
 from fpad_sdk.capture.finger import FEWEST_CELLS, Finger
 from fpad_sdk.capture.image import Capture
-from fpad_sdk.capture.regions import Cells
 from fpad_sdk.result import Hint, Quality
 
 _DPI = 500
@@ -33,7 +32,9 @@ def ground_level(capture: Capture) -> int:
     return sorted(grid.tobytes())[_GROUND_SAMPLES**2 * 95 // 100]
 
 
-def assess(capture: Capture, finger: Finger, cells: Cells, ground: int) -> tuple[Quality, list[Hint]]:
+def assess(
+    capture: Capture, finger: Finger, cells: tuple[int, int, int, int], ground: int
+) -> tuple[Quality, list[Hint]]:
     """One finger's quality, and what the person can change about it."""
     column, row, columns, rows = cells if cells[2] else (0, 0, *finger.mask.shape[::-1])
     side = int(_WINDOW * capture.dpi / _DPI)
@@ -69,7 +70,7 @@ def assess(capture: Capture, finger: Finger, cells: Cells, ground: int) -> tuple
     return Quality(ground, contrast, sharpness), hints
 
 
-def _is_cut_off(finger: Finger, cells: Cells, scale: float) -> bool:
+def _is_cut_off(finger: Finger, cells: tuple[int, int, int, int], scale: float) -> bool:
     """Does an edge of the frame cut the print near its widest, while there is room on the other side?
 
     A well placed finger may run off the platen too, but then it reaches far into it.

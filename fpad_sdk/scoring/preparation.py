@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from fpad_sdk.capture.finger import Finger
 from fpad_sdk.capture.image import Capture, Points
 from fpad_sdk.capture.quality import assess, ground_level
-from fpad_sdk.capture.regions import Cells
-from fpad_sdk.capture.segmentation import Segmented, find_fingers
 from fpad_sdk.capture.small import check_reader_size, is_whole_small_frame
 from fpad_sdk.errors import FpadError, ModelError, PluginError, SettingError
+from fpad_sdk.fingers.regions import Cells
+from fpad_sdk.fingers.segmentation import Segmented, find_fingers
 from fpad_sdk.interfaces import PatchExtractor
 from fpad_sdk.model.schema import Pipeline
 from fpad_sdk.patches import Patches

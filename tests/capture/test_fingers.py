@@ -9,8 +9,8 @@ from fpad_sdk import BackendError, Decision, Reason, Sensor
 from fpad_sdk.capture.finger import find_finger
 from fpad_sdk.capture.image import Capture, windows_at
 from fpad_sdk.capture.read import read_all, read_capture
-from fpad_sdk.capture.segmentation import find_fingers
 from fpad_sdk.datasets.load import load_dataset
+from fpad_sdk.fingers.segmentation import find_fingers
 from fpad_sdk.patches import Patches
 from fpad_sdk.scoring.fusion import judge
 from fpad_sdk.scoring.preparation import prepare

@@ -69,7 +69,7 @@ def test_a_tiny_image_gives_no_patch_and_no_output(shape, capfd):
 @pytest.mark.parametrize("points", [pytest.param(None, marks=needs_mindtct), [], [(-5, 9, 0), (1e30, 9, 0)]])
 def test_no_minutiae_is_no_decision(points, monkeypatch):
     monkeypatch.setattr(
-        "fpad_sdk.capture.segmentation.check_frame", lambda texture, sensor: everywhere(texture.capture)
+        "fpad_sdk.fingers.segmentation.check_frame", lambda texture, sensor: everywhere(texture.capture)
     )
     prepared = prepare(Capture(ridges(0, 0, 0, forks=0), 500), 500, MinutiaeExtractor(), points)
     assert prepared.reason == Reason.POOR_CAPTURE
