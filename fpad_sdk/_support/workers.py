@@ -79,6 +79,8 @@ class Worker:
             raise WorkerError(f"took over {seconds:.0f} s" if late else "crashed") from cause
         finally:
             watchdog.cancel()
+            if watchdog.is_alive():
+                watchdog.join()  # The host may fork next.
         result: R
         result, error = pickle.loads(answer)
         if error:
