@@ -27,7 +27,7 @@ def counts_of(size: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-@frozen(kw_only=True)
+@frozen
 class Study:
     """`domains` never meet the live-or-spoof loss, and `unseen` spoofs are only ever tested.
 
@@ -119,8 +119,7 @@ def open_study(
     simulated = [key for key in sorted(readers) if checker.sensors[key].simulated]
     notes += [f"'{key}' is simulated: its figures say nothing about real fingers." for key in simulated]
     first, second = len(samples), len(samples) + len(extra)
-    parts = {"samples": checked[:first], "domains": checked[first:second], "unseen": checked[second:]}
-    return Study(**parts, sensors=checker.sensors, seed=seed, notes=notes)
+    return Study(checked[:first], checked[first:second], checked[second:], checker.sensors, seed, notes)
 
 
 def _divided(samples: Sequence[Sample], seed: int) -> tuple[list[Sample], list[str]]:

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include <fpad.h>
@@ -54,11 +55,25 @@ static void *work(void *number) {
     return NULL;
 }
 
-static void threads(void) {
+static void threads(size_t stack) {
     pthread_t ids[8];
-    for (long i = 0; i < 8; i++) pthread_create(&ids[i], NULL, work, (void *)i);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    assert(!pthread_attr_setstacksize(&attributes, stack));
+    for (long i = 0; i < 8; i++) assert(!pthread_create(&ids[i], &attributes, work, (void *)i));
     for (int i = 0; i < 8; i++) pthread_join(ids[i], NULL);
     assert(score(shared, 0) == FPAD_DECISION_BONA_FIDE); /* The thread that started Python has ended. */
+}
+
+static void coroutine(void) {
+    static char stack[64 << 10];
+    ucontext_t caller, own;
+    getcontext(&own);
+    own.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    own.uc_link = &caller;
+    makecontext(&own, (void (*)(void))work, 1, 0L);
+    swapcontext(&caller, &own);
+    assert(shared);
 }
 
 static void process_state(void) {
@@ -109,7 +124,10 @@ int main(int argc, char **argv) {
     assert(library);
     for (int i = 3; i < argc; i++)
         files[i - 3].length = fread(files[i - 3].bytes, 1, sizeof files[0].bytes, fopen(argv[i], "rb"));
-    if (!strcmp(argv[2], "threads")) threads();
+    if (!strcmp(argv[2], "threads")) threads(8 << 20);
+    else if (!strcmp(argv[2], "1 MB stacks")) threads(1 << 20);
+    else if (!strcmp(argv[2], "128 KB stacks")) threads(128 << 10);
+    else if (!strcmp(argv[2], "coroutine")) coroutine();
     else if (!strcmp(argv[2], "process state")) process_state();
     else if (!strcmp(argv[2], "unloaded")) unloaded(argv[1]);
     else if (!strcmp(argv[2], "forks")) forks();

@@ -1,4 +1,3 @@
-import datetime
 import re
 import shutil
 import sys
@@ -11,6 +10,7 @@ from c_support import built_library, link_flags, need, output_of
 from capture_files import saved
 from command import fpad
 from fpad_sdk import Decision, Reason, Sensor
+from fpad_sdk.fingers.simulated_touch import simulate_touch
 from fpad_sdk.result import Hint
 from vendors import write_model
 
@@ -72,7 +72,6 @@ class Library:
 
 @pytest.fixture(scope="module")
 def c(folder):
-    assert not hasattr(datetime.datetime_CAPI, "x")  # As a host's own Python may, this tags the capsule type.
     return Library(folder)
 
 
@@ -99,17 +98,30 @@ def test_every_field_is_pythons(c, engine, frames, files, name):
     assert c.lib.fpad_is_live_encoded(c.engine, encoded, len(encoded), b"virtual", c.ffi.NULL) == expected.is_live
 
 
+@pytest.mark.parametrize("name", ["live", "spoof", "blank"])
+def test_a_touch_gives_pythons_verdict_and_frame(c, engine, frames, name):
+    blank = np.full_like(frames[name], 255)
+    touch = [blank, blank, *([] if name == "blank" else simulate_touch(frames[name], 12))]
+    expected, (height, width) = engine.score_touch(touch, "virtual"), blank.shape
+    pointers = [c.ffi.from_buffer("uint8_t[]", np.pad(frame, ((0, 0), (0, 7)))) for frame in touch]
+    live, details = c.call("fpad_is_live_touch", c.engine, pointers, len(touch), width, height, width + 7, b"virtual")
+    assert (live, c.error) == (name == "live", "")
+    assert c.verdict(details) == (expected.decision, expected.reason, expected.score)
+    assert details.frame == (-1 if name == "blank" else expected.frame)
+
+
 def test_the_header_has_every_decision_reason_and_hint_and_keeps_its_layout(c):
     for kind in (Decision, Reason, Hint):
         constants = c.ffi.typeof(f"fpad_{kind.__name__.lower()}").elements
         names = {name.removeprefix(f"FPAD_{kind.__name__.upper()}_") for code, name in constants.items() if code}
         assert names == set(kind.__members__)
-    offsets = [c.ffi.offsetof("fpad_result", name) for name in ("score", "hints", "model", "fingers")]
-    assert (offsets, c.ffi.sizeof("fpad_result"), c.ffi.sizeof("fpad_finger")) == ([8, 24, 32, 256], 1280, 64)
+    offsets = [c.ffi.offsetof("fpad_result", name) for name in ("score", "hints", "model", "frame", "fingers")]
+    assert (offsets, c.ffi.sizeof("fpad_result"), c.ffi.sizeof("fpad_finger")) == ([8, 24, 32, 104, 256], 1280, 64)
 
 
 def test_a_bad_call_gives_0_zeros_and_its_cause(c, live):
     pixels, (height, width), most = live.tobytes(), live.shape, 2**31 - 1
+    one, tiny = c.ffi.from_buffer("uint8_t[]", pixels), (8, 8, 8, b"virtual")
     closed = c.lib.fpad_open(c.ffi.NULL)
     c.lib.fpad_close(closed)
     for cause, function, *arguments in [
@@ -123,6 +135,10 @@ def test_a_bad_call_gives_0_zeros_and_its_cause(c, live):
         ("megapixels", "fpad_is_live", c.engine, pixels, most, most, most, b"virtual"),
         ("below the width", "fpad_is_live", c.engine, pixels, width, height, -width, b"virtual"),
         ("128 MB", "fpad_is_live", c.engine, pixels, width, height, most, b"virtual"),
+        ("`frames` is NULL", "fpad_is_live_touch", c.engine, None, 1, *tiny),
+        ("below 1", "fpad_is_live_touch", c.engine, [one], -1, *tiny),
+        (r"`frames.1.` is NULL", "fpad_is_live_touch", c.engine, [one, c.ffi.NULL], 2, *tiny),
+        ("1,?000", "fpad_is_live_touch", c.engine, [one] * 1001, 1001, *tiny),
         ("`bytes` is NULL", "fpad_is_live_encoded", c.engine, None, 100, b"virtual"),
         ("128 MB", "fpad_is_live_encoded", c.engine, pixels, 2**64 - 1, b"virtual"),
         ("empty|Not an image", "fpad_is_live_encoded", c.engine, pixels, 0, b"virtual"),
@@ -160,7 +176,9 @@ def host(folder, files, tmp_path_factory):
     return run
 
 
-@pytest.mark.parametrize("scenario", ["threads", "process state", "unloaded", "forks"])
+@pytest.mark.parametrize(
+    "scenario", ["threads", "1 MB stacks", "128 KB stacks", "coroutine", "process state", "unloaded", "forks"]
+)
 def test_it_serves_a_host_that_sets_no_variable(host, scenario):
     assert host(scenario) == ""
 

@@ -29,6 +29,7 @@ void start_failed(const char *);
 extern "Python" uintptr_t open_engine(const char *);
 extern "Python" int score_pixels(uintptr_t, const uint8_t *, int, int, int, const char *, fpad_result *);
 extern "Python" int score_encoded(uintptr_t, const uint8_t *, size_t, const char *, fpad_result *);
+extern "Python" int score_touch(uintptr_t, const uint8_t *const *, int, int, int, int, const char *, fpad_result *);
 extern "Python" void close_engine(uintptr_t);
 """
 

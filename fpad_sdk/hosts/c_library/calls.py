@@ -1,4 +1,4 @@
-"""The Python side of libfpad: C arguments in, `PadEngine.score`, an `fpad_result` out."""
+"""The Python side of libfpad: C arguments in, a call of `PadEngine`, an `fpad_result` out."""
 
 import itertools
 import os
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fpad_sdk.capture.image import Grey
 from fpad_sdk.capture.limits import check_bytes, check_pixels
 from fpad_sdk.engine import PadEngine
 from fpad_sdk.errors import FpadError, ImageError, SettingError
@@ -26,7 +27,7 @@ class Calls:
             for kind in (Decision, Reason, Hint)
             for member in kind
         }
-        for call in (self.open_engine, self.score_pixels, self.score_encoded, self.close_engine):
+        for call in (self.open_engine, self.score_pixels, self.score_encoded, self.score_touch, self.close_engine):
             ffi.def_extern(name=call.__name__, onerror=self._report)(call)
 
     def open_engine(self, model: Any) -> int:
@@ -38,16 +39,22 @@ class Calls:
     def score_pixels(
         self, handle: int, pixels: Any, width: int, height: int, stride: int, sensor: Any, details: Any
     ) -> int:
-        check_pixels(width, height)
-        if stride < width:
-            raise ImageError(f"`stride` is {stride}, below the width of {width}. Pass the bytes from row to row.")
-        # The last row's padding need not exist.
-        memory = self._memory("pixels", pixels, stride * (height - 1) + width)
-        frame = np.ndarray((height, width), np.uint8, memory, strides=(stride, 1))
-        return self._score(handle, frame, sensor, details)
+        frame = self._frame("pixels", pixels, width, height, stride)
+        return self._write(self._engine(handle).score(frame, self._reader(sensor)), details)
 
     def score_encoded(self, handle: int, data: Any, length: int, sensor: Any, details: Any) -> int:
-        return self._score(handle, bytes(self._memory("bytes", data, length)), sensor, details)
+        file = bytes(self._memory("bytes", data, length))
+        return self._write(self._engine(handle).score(file, self._reader(sensor)), details)
+
+    def score_touch(
+        self, handle: int, frames: Any, count: int, width: int, height: int, stride: int, sensor: Any, details: Any
+    ) -> int:
+        if not frames or count < 1:
+            raise ImageError("`frames` is NULL, or `count` is below 1. Pass the frames of one touch.")
+        touch = (self._frame(f"frames[{index}]", frames[index], width, height, stride) for index in range(count))
+        result = self._engine(handle).score_touch(touch, self._reader(sensor))
+        details.frame = -1 if result.frame is None else result.frame
+        return self._write(result, details)
 
     def close_engine(self, handle: int) -> None:
         if engine := self._engines.pop(handle, None):
@@ -59,12 +66,25 @@ class Calls:
         check_bytes(length)
         return memoryview(self._ffi.buffer(pointer, length)).toreadonly()
 
-    def _score(self, handle: int, capture: Any, sensor: Any, details: Any) -> int:
+    def _frame(self, name: str, pixels: Any, width: int, height: int, stride: int) -> Grey:
+        check_pixels(width, height)
+        if stride < width:
+            raise ImageError(f"`stride` is {stride}, below the width of {width}. Pass the bytes from row to row.")
+        # The last row's padding need not exist.
+        memory = self._memory(name, pixels, stride * (height - 1) + width)
+        return np.ndarray((height, width), np.uint8, memory, strides=(stride, 1))
+
+    def _engine(self, handle: int) -> PadEngine:
         if (engine := self._engines.get(handle)) is None:
             raise SettingError("`engine` is NULL or closed. Pass what a successful fpad_open returned.")
+        return engine
+
+    def _reader(self, sensor: Any) -> str:
         if not sensor:
             raise SettingError("`sensor` is NULL. Pass a reader's id: `fpad sensors` lists them.")
-        result = engine.score(capture, self._ffi.string(sensor).decode(errors="replace"))
+        return str(self._ffi.string(sensor), errors="replace")
+
+    def _write(self, result: Result, details: Any) -> int:
         self._write_verdict(result, details)
         details.threshold = result.threshold
         details.hints = sum(self._codes[hint] for hint in set(result.hints))

@@ -19,11 +19,15 @@ _Static_assert(sizeof(fpad_finger) == 64 && sizeof(fpad_result) == 1280, "Compil
 
 #define REBUILD "Run `fpad doctor` in its Python environment, then `fpad build-c` again."
 
+/* Python and its libraries overrun a small stack. With less room than the first, a call gets a thread of the second. */
+enum { LEAST_STACK = 768 << 10, OWN_STACK = 8 << 20 };
+
 /* cffi defines these further down. */
 static int cffi_start_python(void);
 static uintptr_t open_engine(const char *);
 static int score_pixels(uintptr_t, const uint8_t *, int, int, int, const char *, fpad_result *);
 static int score_encoded(uintptr_t, const uint8_t *, size_t, const char *, fpad_result *);
+static int score_touch(uintptr_t, const uint8_t *const *, int, int, int, int, const char *, fpad_result *);
 static void close_engine(uintptr_t);
 
 static _Thread_local char last_error[2048];
@@ -84,10 +88,6 @@ static const char *start_interpreter(void) {
 
 static int start_cffi(void) {
     PyGILState_STATE state = PyGILState_Ensure();
-#if PY_VERSION_HEX < 0x030C0000
-    /* cffi borrows this type's version tag as a lock, and aborts if a running Python has already assigned one. */
-    PyType_Modified(&PyCapsule_Type);
-#endif
     int started = cffi_start_python() == 0;
     PyGILState_Release(state);
     return started;
@@ -103,76 +103,114 @@ static void start(void) {
     if (cause) start_failed(cause);
 }
 
-/* The calling thread's state, which a call changes for its own duration. */
+/* One call into Python, with its answer. An engine is a number that is never used twice, so a stale or wild pointer
+ * is an error and is never followed. */
 typedef struct {
-    sigset_t signals;
-    fenv_t floats;
-    int cancellation;
-} host_state;
+    enum { OPEN, PIXELS, ENCODED, TOUCH, CLOSE } kind;
+    uintptr_t engine;
+    const char *name; /* The model's path, or the reader's id. */
+    const void *data;
+    size_t length;
+    int count, width, height, stride, scored;
+    fpad_result result;
+    char *error; /* The calling thread's last error. */
+} call;
 
-static sigset_t broken_pipe(void) {
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGPIPE);
-    return set;
-}
-
-/* Returns whether Python can be called. `leave` must follow either way. */
-static int enter(host_state *host) {
-    /* Python assumes what a C host need not provide: that SIGPIPE, as from a crashed decoder, is harmless; that
-     * floating-point exceptions don't trap; and that no thread is cancelled while it holds the GIL. */
-    sigset_t set = broken_pipe();
-    pthread_sigmask(SIG_BLOCK, &set, &host->signals);
-    fegetenv(&host->floats);
-    fesetenv(FE_DFL_ENV);
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &host->cancellation);
-
-    if (forked) { /* The child has copies of locks that other threads held, and the parent's pipes to the decoders. */
-        set_error("This process was forked after fpad_open. Call fpad_open first in the child, not in the parent.");
-        return 0;
-    }
+static void *call_python(void *argument) {
+    call *c = argument;
     pthread_once(&start_once, start);
     set_error(start_error);
-    return !start_error[0];
+    if (!start_error[0]) switch (c->kind) {
+        case OPEN: c->engine = open_engine(c->name); break;
+        case PIXELS: c->scored = score_pixels(c->engine, c->data, c->width, c->height, c->stride, c->name, &c->result); break;
+        case ENCODED: c->scored = score_encoded(c->engine, c->data, c->length, c->name, &c->result); break;
+        case TOUCH:
+            c->scored = score_touch(c->engine, c->data, c->count, c->width, c->height, c->stride, c->name, &c->result);
+            break;
+        case CLOSE: close_engine(c->engine); break;
+    }
+    if (c->error != last_error) strcpy(c->error, last_error);
+    return NULL;
 }
 
-static void leave(const host_state *host) {
-    sigset_t set = broken_pipe();
-    if (!sigismember(&host->signals, SIGPIPE)) sigtimedwait(&set, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &host->signals, NULL);
-    fesetenv(&host->floats);
-    pthread_setcancelstate(host->cancellation, NULL);
+/* False on a coroutine's stack too, which lies outside the thread's. */
+static int stack_has_room(void) {
+    static _Thread_local void *lowest;
+    static _Thread_local size_t size;
+    pthread_attr_t attributes;
+    if (!size && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &lowest, &size);
+        pthread_attr_destroy(&attributes);
+    }
+    uintptr_t room = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)lowest;
+    return room >= LEAST_STACK && room <= size;
 }
 
-/* An engine is a number that is never used twice, so a stale or wild pointer is an error and is never followed. */
+/* The thread inherits the caller's signal mask and floating-point settings. */
+static void call_on_own_stack(call *c) {
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, OWN_STACK);
+    if (pthread_create(&thread, &attributes, call_python, c) == 0)
+        pthread_join(thread, NULL);
+    else
+        set_error("This thread's stack is too small, and no other thread can start. Call from one with 1 MB or more.");
+    pthread_attr_destroy(&attributes);
+}
+
+/* Makes the call, and returns whether it scored a capture as bona fide. */
+static int perform(call *c, fpad_result *details) {
+    /* Python assumes what a C host need not provide: that SIGPIPE, as from a crashed decoder, is harmless; that
+     * floating-point exceptions don't trap; and that no thread is cancelled while it holds the GIL. */
+    sigset_t broken_pipe, signals;
+    fenv_t floats;
+    int cancellation;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, &signals);
+    fegetenv(&floats);
+    fesetenv(FE_DFL_ENV);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+
+    c->error = last_error;
+    if (forked) /* The child has copies of locks that other threads held, and the parent's pipes to the decoders. */
+        set_error("This process was forked after fpad_open. Call fpad_open first in the child, not in the parent.");
+    else if (stack_has_room())
+        call_python(c);
+    else
+        call_on_own_stack(c);
+
+    if (!sigismember(&signals, SIGPIPE)) sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &signals, NULL);
+    fesetenv(&floats);
+    pthread_setcancelstate(cancellation, NULL);
+    if (details) *details = c->scored ? c->result : (fpad_result){0};
+    return c->scored && c->result.decision == FPAD_DECISION_BONA_FIDE;
+}
+
 fpad_engine *fpad_open(const char *model) {
-    host_state host;
-    uintptr_t engine = enter(&host) ? open_engine(model) : 0;
-    leave(&host);
-    return (fpad_engine *)engine;
-}
-
-static int answer(int scored, const fpad_result *result, fpad_result *details) {
-    if (details) *details = scored ? *result : (fpad_result){0};
-    return scored && result->decision == FPAD_DECISION_BONA_FIDE;
+    call c = {OPEN, .name = model};
+    perform(&c, NULL);
+    return (fpad_engine *)c.engine;
 }
 
 int fpad_is_live(fpad_engine *engine, const uint8_t *pixels, int width, int height, int stride,
                  const char *sensor, fpad_result *details) {
-    host_state host;
-    fpad_result result = {0};
-    int scored = enter(&host) && score_pixels((uintptr_t)engine, pixels, width, height, stride, sensor, &result);
-    leave(&host);
-    return answer(scored, &result, details);
+    call c = {PIXELS, (uintptr_t)engine, sensor, pixels, .width = width, .height = height, .stride = stride};
+    return perform(&c, details);
 }
 
 int fpad_is_live_encoded(fpad_engine *engine, const uint8_t *bytes, size_t length,
                          const char *sensor, fpad_result *details) {
-    host_state host;
-    fpad_result result = {0};
-    int scored = enter(&host) && score_encoded((uintptr_t)engine, bytes, length, sensor, &result);
-    leave(&host);
-    return answer(scored, &result, details);
+    call c = {ENCODED, (uintptr_t)engine, sensor, bytes, .length = length};
+    return perform(&c, details);
+}
+
+int fpad_is_live_touch(fpad_engine *engine, const uint8_t *const *frames, int count, int width, int height, int stride,
+                       const char *sensor, fpad_result *details) {
+    call c = {TOUCH, (uintptr_t)engine, sensor, frames, .count = count, .width = width, .height = height, .stride = stride};
+    return perform(&c, details);
 }
 
 const char *fpad_last_error(void) { return last_error; }
@@ -182,8 +220,6 @@ void fpad_close(fpad_engine *engine) {
     /* Clean-up code often closes before it reports, so the last error stays. */
     char error[sizeof last_error];
     strcpy(error, last_error);
-    host_state host;
-    if (enter(&host)) close_engine((uintptr_t)engine);
-    leave(&host);
+    perform(&(call){CLOSE, (uintptr_t)engine}, NULL);
     set_error(error);
 }

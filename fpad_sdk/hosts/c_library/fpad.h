@@ -60,7 +60,8 @@ typedef struct {
     uint32_t hints;       /* fpad_hint bits. */
     int32_t finger_count; /* The entries of `fingers` in use, left to right. */
     char model[72];       /* The hash of the model that scored it, as text. */
-    uint8_t reserved[152];
+    int32_t frame;        /* Of a touch, the index of the frame to match, or -1 if none shows a finger. Otherwise 0. */
+    uint8_t reserved[148];
     fpad_finger fingers[FPAD_MAX_FINGERS];
 } fpad_result;
 
@@ -78,8 +79,13 @@ int fpad_is_live(fpad_engine *engine, const uint8_t *pixels, int width, int heig
 int fpad_is_live_encoded(fpad_engine *engine, const uint8_t *bytes, size_t length,
                          const char *sensor, fpad_result *details);
 
+/* The same for one touch: `count` frames of one size, in the order in which the reader gave them.
+ * Give the matcher frames[details->frame], and no other. */
+int fpad_is_live_touch(fpad_engine *engine, const uint8_t *const *frames, int count, int width, int height, int stride,
+                       const char *sensor, fpad_result *details);
+
 /* The cause of this thread's last call's failure in UTF-8, or "" if it succeeded. Never NULL.
- * The thread's next fpad_open, fpad_is_live or fpad_is_live_encoded overwrites it. */
+ * The thread's next call that opens or scores overwrites it. */
 const char *fpad_last_error(void);
 
 /* Frees an engine, after its last score. NULL and an engine that is closed already are ignored. */
