@@ -101,18 +101,12 @@ def assess(
         for sensor, group in groupby(logs.histories, lambda history: history.sensor):
             histories, devices, quiet = list(group), [], []
             rows = np.concatenate([history.rows for history in histories])
-            attacks = float(rows["attack"].sum())
-            ends = [history.rows["time"][-1] for history in histories]
-            end = now or float(np.fmax.reduce(ends))
-            for history in histories:
+            for history, runs in zip(histories, run_alarms(histories, now), strict=True):
                 reference = _reference(engine, history, named=model is not None)
                 own = signals(history, reference or Reference())
-                usual = (attacks - history.rows["attack"].sum()) / max(1, len(rows) - len(history.rows))
-                events = [*run_alarms(history.rows, usual, len(rows), end), silent[history]]
-                devices.append(_device(history, own, events, reference, period))
-                if not any(
-                    alarm.ongoing and (alarm.is_drift or alarm.signal == "attacks") for alarm in devices[-1].alarms
-                ):
+                devices.append(device := _device(history, own, [*runs, silent[history]], reference, period))
+                # A device's own alarm is not raised again for its fleet.
+                if not any(one.ongoing and (one.is_drift or one.signal == "attacks") for one in device.alarms):
                     quiet.append((history, own))
             alarms = sorted(fleet_alarms(*zip(*quiet, strict=True)) if quiet else [], key=_urgency)
             fleets.append(FleetReport(sensor=sensor, devices=devices, total=rates_of("all", rows), alarms=alarms))

@@ -18,18 +18,20 @@ _ADVICE = {
     "attacks_then_pass": "A spoof may have got in. Find out who passed.",
     "other_unit": "If these are live fingers, this unit may differ from the one that the model learned. "
     "Run `fpad onboard` on its captures, under an id of its own.",
-    "unreadable": "Check the reader and the host's driver. The records' `error` has the cause.",
-    "silent": "Check the reader, its host and the way of its log.",
+    "unreadable": "Check the reader and the host's driver. Each record's error has the cause.",
+    "silent": "Check the reader, its host and the delivery of its log.",
 }
 
 
 def headline(fleets: Sequence[FleetReport]) -> str:
     """How much needs attention."""
     devices = [device for fleet in fleets for device in fleet.devices]
-    own, shared = sum(device.needs_attention for device in devices), sum(bool(fleet.alarms) for fleet in fleets)
-    if not own and not shared:
-        return f"No alarm is ongoing. Devices: {len(devices):,}."
-    return f"Needing attention: {shared:,} of {len(fleets):,} fleets, and {own:,} of {len(devices):,} devices."
+    alarmed = [f"the fleet of {fleet.sensor}" for fleet in fleets if fleet.alarms]
+    if own := sum(device.needs_attention for device in devices):
+        alarmed.append(f"{own:,} of {len(devices):,} devices")
+    return (
+        f"Needing attention: {', '.join(alarmed)}." if alarmed else f"No alarm is ongoing. Devices: {len(devices):,}."
+    )
 
 
 def by_urgency(fleets: Sequence[FleetReport]) -> list[DeviceReport]:
