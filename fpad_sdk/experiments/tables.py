@@ -89,7 +89,7 @@ RATES: list[tuple[str, Column]] = [
     ("ACE", mean("ace", deviation=True)),
     ("95% interval", interval),
     ("Worst ACE", lambda group: percent(sorted(values(group, "ace"))[-1:])),
-    *((name, mean(rate)) for name, rate in (("APCER", "apcer"), ("BPCER", "bpcer"), ("D-EER", "d_eer"))),
+    *((name, mean(rate)) for name, rate in (("APCER, pooled", "apcer"), ("BPCER", "bpcer"), ("D-EER", "d_eer"))),
     ("TDR at FDR 0.2%", mean("tdr")),
     ("Time", seconds),
 ]
