@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 from fpad_sdk.errors import MissingExtraError
 
-_EVAL = ("sklearn", "scipy", "matplotlib", "jinja2")
+_EVAL = ("sklearn", "scipy", "jinja2")
 EXTRAS = {
     "eval": _EVAL,
     "serve": ("fastapi", "uvicorn", "prometheus_client"),

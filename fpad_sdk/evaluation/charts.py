@@ -1,84 +1,71 @@
-"""The report's charts. They use no pyplot, so the host's matplotlib state is left alone."""
+"""The report's charts."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from itertools import cycle
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from attrs import evolve
+from numpy.typing import ArrayLike
 from scipy import special
 
 from fpad_sdk.evaluation.curve import Ranking
 from fpad_sdk.evaluation.metrics import apcer, bpcer
+from fpad_sdk.evaluation.plot import BLUE, GREEN, INK, ORANGE, Axis, Plot, Series
 from fpad_sdk.evaluation.trials import Trial
 
-_LIVE, _ATTACK, _INK = "#0072b2", "#d55e00", "#333333"
 _DET_TICKS = np.array([0.00001, 0.0001, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 1.0])
 _SCORE_TICKS = np.array([1e-12, 1e-9, 1e-6, 1e-4, 0.01, 0.1])
 
 
-def _axes() -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(4.8, 3.7), layout="constrained")
-    axes = figure.add_subplot()
-    axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+def det_chart(live: Sequence[float], attack: Sequence[float], threshold: float | None) -> Plot:
+    """BPCER against pooled APCER."""
+    return det_plot({"": (live, attack)}, threshold)
 
 
-def det_chart(live: Sequence[float], attack: Sequence[float], threshold: float | None) -> Figure:
-    """BPCER against pooled APCER. Normal-deviate axes reach neither 0 nor 100%, which are drawn at the edges."""
-    figure, axes = _axes()
-    floor = min(0.005, 0.5 / max(len(live), len(attack)))
+def det_plot(scores: Mapping[str, tuple[Sequence[float], Sequence[float]]], threshold: float | None = None) -> Plot:
+    """A DET curve for each name's live and attack scores. Its axes reach neither 0 nor 100%, so those are the edges."""
+    floor = min(0.005, 0.5 / max(len(side) for pair in scores.values() for side in pair))
 
-    def place(rates: object) -> np.ndarray:
-        return np.asarray(special.ndtri(np.clip(np.asarray(rates), floor, 0.995)))
+    def place(rates: ArrayLike) -> np.ndarray:
+        return np.asarray(special.ndtri(np.clip(rates, floor, 0.995)))
 
-    curve = Ranking(live, attack, gated=True).curve()
-    axes.plot(place(curve.apcer), place(curve.bpcer), color=_LIVE, linewidth=2)
-    axes.plot(place([0, 1]), place([0, 1]), color="#bbbbbb", linewidth=0.8, linestyle=":", label="equal errors")
-    if threshold is not None:
-        point = place(apcer(attack, threshold)), place(bpcer(live, threshold))
-        axes.plot(*point, "o", color=_INK, label="at the threshold")
-    ticks = [0.0, *_DET_TICKS[1.9 * floor < _DET_TICKS]]
-    labels = [f"{tick * 100:g}" for tick in ticks]
-    limits = (float(place(0)) - 0.12, float(place(1)) + 0.12)
-    axes.set_xticks(place(ticks), labels)
-    axes.set_yticks(place(ticks), labels)
-    axes.set(xlim=limits, ylim=limits, xlabel="APCER, pooled (%)", ylabel="BPCER (%)")
-    axes.grid(color="#e6e6e6")
-    figure.legend(loc="outside upper center", ncols=2, frameon=False)
-    return figure
+    series = [Series("dashes", place([0, 1]), place([0, 1]), "#bbbbbb", "equal errors")]
+    for (name, (live, attack)), colour in zip(scores.items(), cycle((BLUE, ORANGE, GREEN, INK))):
+        curve = Ranking(live, attack, gated=True).curve()
+        series.append(Series("line", place(curve.apcer), place(curve.bpcer), colour, name))
+        if threshold is not None:
+            point = place(apcer(attack, threshold)), place(bpcer(live, threshold))
+            series.append(Series("dot", *point, INK, "at the threshold"))
+    ticks = {float(place(tick)): f"{tick * 100:g}" for tick in (0.0, *_DET_TICKS[1.9 * floor < _DET_TICKS])}
+    axis = Axis("APCER, pooled (%)", float(place(0)) - 0.12, float(place(1)) + 0.12, ticks)
+    return Plot(axis, evolve(axis, label="BPCER (%)"), series)
 
 
-def score_chart(live: Sequence[Trial], attack: Sequence[Trial], threshold: float | None) -> Figure:
+def score_chart(live: Sequence[Trial], attack: Sequence[Trial], threshold: float | None) -> Plot:
     """Histograms over the log-odds, because a good model's scores all crowd into the ends of 0..1.
 
     Args:
-        live: The live captures that have a score. The gated ones' part of a bar is hatched.
+        live: The live captures that have a score. The gated ones' part of a bar is dark.
     """
-    figure, axes = _axes()
 
     def place(scores: object) -> np.ndarray:
         return np.asarray(special.logit(np.clip(np.asarray(scores), 1e-13, 1 - 1e-13)))
 
     reach = max(3.0, float(np.abs(place([*(one.score for one in (*live, *attack)), threshold or 0.5])).max()) * 1.03)
-    edges = np.linspace(-reach, reach, 41)
-
-    def bars(trials: Sequence[Trial], **style: Any) -> None:
+    edges, series, highest = np.linspace(-reach, reach, 41), [], 1
+    gated = [one for one in (*live, *attack) if one.gated]
+    for label, trials, colour in (("spoof", attack, ORANGE), ("live", live, BLUE), ("gated", gated, INK)):
         if trials:
-            axes.stairs(np.histogram(place([one.score for one in trials]), edges)[0], edges, **style)
-
-    bars(attack, fill=True, alpha=0.6, color=_ATTACK, label="spoof")
-    bars(live, fill=True, alpha=0.6, color=_LIVE, label="live")
-    bars([one for one in (*live, *attack) if one.gated], hatch="////", color=_INK, linewidth=0, label="gated")
+            counts = np.histogram(place([one.score for one in trials]), edges)[0]
+            series.append(Series("area", edges.repeat(2), np.r_[0, counts.repeat(2), 0], colour, label))
+            highest = max(highest, counts.max())
+    captures = Axis.rounded("Captures", 0, highest)
     if threshold is not None:
-        axes.axvline(float(place(threshold)), color=_INK, linestyle="--", linewidth=1, label="threshold")
+        series.append(Series("dashes", place([threshold] * 2), [0, captures.high], INK, "threshold"))
     outer = float(_SCORE_TICKS[place(_SCORE_TICKS) >= -reach][0])
     inner = float(min(_SCORE_TICKS, key=lambda tick: abs(place(tick) - place(outer) / 2)))
     # The labels are wide, so an inner one is shown only where it has room.
     low = [outer, inner] if place(inner) - place(outer) > 0.35 * reach else [outer]
-    labels = [*(f"{t:g}" for t in low), "0.5", *(f"{1 - t:g}" if t > 1e-5 else f"1-{t:g}" for t in reversed(low))]
-    axes.set_xticks(place([*low, 0.5, *(1 - tick for tick in reversed(low))]), labels)
-    axes.set(xlim=(-reach, reach), xlabel="Score (log-odds scale; higher is more live)", ylabel="Captures")
-    axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    figure.legend(loc="outside upper center", ncols=4, columnspacing=1, frameon=False)
-    return figure
+    ticks = {float(place(tick)): f"{tick:g}" for tick in (*low, 0.5)}
+    ticks |= {-float(place(tick)): f"{1 - tick:g}" if tick > 1e-5 else f"1-{tick:g}" for tick in low}
+    return Plot(Axis("Score (log-odds scale; higher is more live)", -reach, reach, ticks), captures, series)

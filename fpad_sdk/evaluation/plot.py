@@ -10,7 +10,7 @@ import numpy as np
 from attrs import field, frozen
 from numpy.typing import ArrayLike
 
-BLUE, ORANGE, INK = "#0072b2", "#d55e00", "#333333"
+BLUE, ORANGE, GREEN, INK = "#0072b2", "#d55e00", "#009e73", "#333333"
 _WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 440, 52, 20, 28, 40
 # Each style is the attributes of one path. A dot is a stroke of no length with a round cap.
 _STYLES: dict[str, dict[str, object]] = {

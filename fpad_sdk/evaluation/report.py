@@ -5,7 +5,7 @@ import io
 from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from attrs import frozen
 from PIL import Image
@@ -16,14 +16,12 @@ from fpad_sdk.capture.read import read_capture
 from fpad_sdk.errors import ImageError
 from fpad_sdk.evaluation import tables as text
 from fpad_sdk.evaluation.metrics import Summary, summarise
+from fpad_sdk.evaluation.plot import Plot
 from fpad_sdk.evaluation.tables import Table
 from fpad_sdk.evaluation.trials import Trial, by_reader
 from fpad_sdk.evaluation.verdict import Verdict
 from fpad_sdk.model.measurement import Rate
 from fpad_sdk.sensor import Sensor
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 __all__ = ["Chart", "Table", "write_report"]
 
@@ -33,10 +31,10 @@ _THUMBNAIL = (220, 220)
 
 @frozen
 class Chart:
-    """A matplotlib figure for a report."""
+    """A plot for a report."""
 
     title: str
-    figure: Figure
+    figure: Plot
     caption: str = ""
 
 
@@ -61,7 +59,7 @@ def write_report(
         pictures: Whether to show the worst errors' fingerprints. The page then needs the same care as the captures.
         sensors: By id. They say which readers are simulated, and how to read their captures for `pictures`.
     """
-    import jinja2  # Like matplotlib, it is loaded only when a page is asked for.
+    import jinja2  # It is loaded only when a page is asked for.
 
     readers: list[dict[str, Any]] = [
         _section(own, (sensors or {}).get(key) or Sensor(key, 500), (thresholds or {}).get(key), pictures)
@@ -162,10 +160,8 @@ def _thumbnail(path: Path, sensor: Sensor) -> str:
     return _data_uri("image/png", data)
 
 
-def _svg(figure: Figure) -> str:
-    data = io.BytesIO()
-    figure.savefig(data, format="svg", metadata={"Date": None})
-    return _data_uri("image/svg+xml", data)
+def _svg(figure: Plot) -> str:
+    return _data_uri("image/svg+xml", io.BytesIO(figure.svg()))
 
 
 def _data_uri(kind: str, data: io.BytesIO) -> str:

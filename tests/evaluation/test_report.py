@@ -2,10 +2,10 @@ import re
 from pathlib import Path
 
 import pytest
-from matplotlib.figure import Figure
 
 from fpad_sdk._support.text import as_text
 from fpad_sdk.datasets.sample import Sample
+from fpad_sdk.evaluation.plot import Axis, Plot
 from fpad_sdk.evaluation.report import Chart, Table, write_report
 from fpad_sdk.evaluation.trials import Trial
 
@@ -23,7 +23,10 @@ def page(folder, trials, **options):
 
 def test_the_page_is_self_contained_and_users_text_stays_text(tmp_path):
     trials = [trial(MARKUP, False, 1.0, MARKUP), trial("bad\udcff.png", True, 0.0)]
-    tables, figures = [Table(MARKUP, [MARKUP], [[MARKUP]], MARKUP)], [Chart(MARKUP, Figure(), MARKUP)]
+    tables, figures = (
+        [Table(MARKUP, [MARKUP], [[MARKUP]], MARKUP)],
+        [Chart(MARKUP, Plot(*[Axis(MARKUP, 0, 1)] * 2), MARKUP)],
+    )
     html = page(tmp_path, trials, title=MARKUP, notes=[MARKUP], tables=tables, figures=figures, thresholds={"mine": 1})
     assert "<b onclick" not in html
     assert html.count("&lt;b onclick=&#34;x&#34;&gt;{{ 7 * 7 }}$_$") == 13

@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 from attrs import evolve
-from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 
+from fpad_sdk.evaluation.plot import BLUE, ORANGE, Axis, Plot, Series
 from fpad_sdk.evaluation.report import Chart
 from fpad_sdk.experiments.perform import network_on_device, ungated_patches
 from fpad_sdk.experiments.protocols import Plan, Request, leave_one_sensor_out
@@ -14,7 +14,7 @@ from fpad_sdk.experiments.tasks import Folder
 from fpad_sdk.model.file import load_model
 
 _CAPTURES_PER_CLASS, _PATCHES_PER_CAPTURE = 250, 4
-_CLASSES = {True: ("live", "#0072b2"), False: ("spoof", "#d55e00")}
+_CLASSES = {True: ("live", BLUE), False: ("spoof", ORANGE)}
 
 
 def plan(request: Request) -> Plan:
@@ -35,11 +35,10 @@ def _chart(request: Request, record: Record, folder: Folder) -> Chart:
                 features.append(network.encode(torch.tensor(chosen, device=network.fusion.device)).cpu().numpy())
             live += [sample.live] * len(chosen)
     points = TSNE(perplexity=min(30, (len(live) - 1) / 3), random_state=seed).fit_transform(np.concatenate(features))
-    figure = Figure(figsize=(4.8, 4.2), layout="constrained")
-    axes = figure.add_subplot(xticks=[], yticks=[])
-    for side, (name, colour) in _CLASSES.items():
-        x, y = points[np.array(live) == side].T
-        axes.scatter(x, y, s=7, color=colour, alpha=0.6, linewidths=0, label=name)
-    figure.legend(loc="outside upper center", ncols=2, frameon=False, markerscale=2.5)
+    x, y = (Axis("", float(values.min()) - 1, float(values.max()) + 1) for values in points.T)
+    dots = {side: points[np.array(live) == side].T for side in _CLASSES}
+    figure = Plot(
+        x, y, [Series("dots", dots[side][0], dots[side][1], colour, name) for side, (name, colour) in _CLASSES.items()]
+    )
     caption = f"t-SNE of the encoder's features for {len(points):,} patches from the target's test split."
     return Chart(f"{record.method} on {record.target}", figure, caption)
