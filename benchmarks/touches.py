@@ -3,7 +3,7 @@
 python benchmarks/touches.py [DATA] [--model FILE] [--split test] [--every N]
 
 These are not real streams: `simulate_touch` gives each still a growing area, rising contrast, a shift and noise.
-A swap joins a live touch and a spoof's in either order, and counts only the spoofs whose still is kept out.
+A swap joins a live touch and a spoof's in either order, and counts the spoofs whose still is scored and kept out.
 """
 
 import argparse
@@ -46,17 +46,17 @@ def measure(engine, sensor, samples):
 
     for seed, sample in enumerate(sorted(samples, key=lambda sample: not sample.live)):
         kind, still = "live" if sample.live else "spoof", read_capture(sample.path, sensor).pixels
-        passes, touch = engine.score(still, sensor).is_live, simulate_touch(still, seed=seed, shift=shift)
-        found[f"{kind} stills"].append(passes)
+        result, touch = engine.score(still, sensor), simulate_touch(still, seed=seed, shift=shift)
+        found[f"{kind} stills"].append(result.is_live)
         note(f"{kind} touches of 30 frames", touch)
         note(f"{kind} touches of 100 frames", simulate_touch(still, 100, seed=seed, shift=shift))
-        if sample.live and passes:
+        if sample.live and result.is_live:
             live.append(still)
             one = min(cost(engine.score, still, sensor) for _ in range(3))
             found["scores' time for 30 frames in a list"].append(cost(engine.score_touch, touch, sensor) / one)
             taken = cost(engine.score_touch, streamed(touch), sensor) - cost(list, streamed(touch))
             found["scores' time for 30 frames in one buffer"].append(taken / one)
-        elif not sample.live and not passes:
+        elif not sample.live and not result.is_live and result.score is not None:
             other, order = simulate_touch(live[seed % len(live)], seed=seed, shift=shift), 1 if seed % 2 else -1
             light = simulate_touch(processing.as_grey(processing.faded(still, 0.6)), seed=seed, shift=shift)
             note("swaps with a lift", (other + touch)[::order])

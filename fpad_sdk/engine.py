@@ -163,6 +163,7 @@ class PadEngine:
 
         Args:
             frames: Any iterable of what `score` takes, all of one size, and at most 1,000. It may reuse its buffer.
+            sensor: The reader's id, or its `Sensor`.
             threshold: Replaces the reader's: above 0 and at most 1.
 
         Returns:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from fpad_sdk.capture.image import Grey
 from fpad_sdk.errors import SettingError
+from fpad_sdk.fingers.simulated_touch import simulate_touch as simulate_touch
 
 WIDTH, HEIGHT, DPI = 288, 320, 500
 

@@ -16,16 +16,18 @@ from numpy.typing import NDArray
 from fpad_sdk.capture.image import Capture, Grey
 
 MAX_POSES = 8  # Each holds at most three frames.
-_ROWS, _CELLS = 24, 6  # The pixel rows that are read of a frame, and the side of its map.
+_ROWS, _CELLS = 18, 6  # The pixel rows that are read of a frame, and the side of its map.
 _HALF_RIDGE = 0.008  # Half a ridge period, in inches.
 _EMPTY = 0.6  # The contact of a bare platen, in grey levels.
+# The next frame is empty too if it differs about as little as neighbouring pixels do, and by few grey levels.
+_NOISE_ROOM, _MOST_NOISE = 1.1, 4
 # Shares of the touch's firmest contact. A pose must weigh as much as one frame at the second.
 _FAINTEST, _BRIEFEST, _WELL_PRESSED = 0.03, 0.35, 0.9
 _NEW_POSE = 0.2  # The change in the map, as a share of its contact.
 _JOLT = 0.4  # A sudden rise in motion.
 _MOTION_COST = 0.2  # What a frame in full motion loses of its contact, when frames are ranked.
 # Prints are compared by normalised cross-correlation, on a window and within a reach in pixels at about 250 dpi.
-_MATCH_DPI, _WINDOW, _REACH, _SAME_PRINT = 250, 56, 8, 0.35
+_MATCH_DPI, _WINDOW, _REACH, _SAME_PRINT = 250, 48, 8, 0.35
 
 
 @frozen(eq=False)
@@ -135,7 +137,8 @@ def _ridges(pixels: Grey) -> NDArray[np.float32]:
 
 
 def _measured(captures: Iterable[Capture]) -> Iterator[Frame]:
-    before = None
+    """The frames, less those that differ from an empty one before them by its noise alone."""
+    before, noise = None, -1.0
     for index, capture in enumerate(captures):
         pixels, lag = capture.pixels, max(2, round(_HALF_RIDGE * capture.dpi))
         if min(pixels.shape) <= lag:
@@ -143,6 +146,9 @@ def _measured(captures: Iterable[Capture]) -> Iterator[Frame]:
         height, width = pixels.shape[0] - lag, pixels.shape[1] - lag
         step = math.ceil(height / _ROWS)
         rows = pixels[step // 2 : height : step, :width].copy()
+        change = math.inf if before is None else cv2.norm(rows, before, cv2.NORM_L1)
+        if change <= noise:
+            continue
         ridges, grain = (
             cv2.addWeighted(
                 cv2.absdiff(rows, pixels[step // 2 + by : height + by : step, :width]),
@@ -156,9 +162,9 @@ def _measured(captures: Iterable[Capture]) -> Iterator[Frame]:
         # White noise differs as much between neighbours as across half a ridge, so it cancels.
         amplitude = cv2.subtract(ridges, grain, dtype=cv2.CV_32F)
         cells = np.maximum(_pooling(len(rows)) @ amplitude @ _pooling(width).T, 0)
-        motion = 1.0 if before is None else cv2.norm(rows, before, cv2.NORM_L1) / (cv2.norm(ridges, cv2.NORM_L1) or 1)
-        before = rows
-        yield Frame(index, capture, cells, cv2.mean(cells)[0], min(motion, 1.0))
+        contact, before = cv2.mean(cells)[0], rows
+        noise = min(_NOISE_ROOM * cv2.mean(grain)[0], _MOST_NOISE) * rows.size if contact < _EMPTY else -1
+        yield Frame(index, capture, cells, contact, min(change / (cv2.norm(ridges, cv2.NORM_L1) or 1), 1))
 
 
 @lru_cache(maxsize=16)

@@ -144,6 +144,8 @@ def test_a_touch_without_a_finger(engine, frames):
 def test_junk_frames_do_not_hide_the_finger(engine, live):
     result = engine.score_touch([*junk(), live, live], "virtual")
     assert (result.is_live, result.frame) == (True, 4)
+    checks = np.uint8(255) * (np.indices(live.shape).sum(axis=0) % 2).astype(np.uint8)
+    assert engine.score_touch([checks, live], "virtual").frame == 1
 
 
 def test_empty_frames_are_not_judged():
