@@ -1,7 +1,6 @@
 """The metrics of ISO/IEC 30107-3, of LivDet and of the papers.
 
 Scores are higher for more live, and one at or above the threshold is bona fide. Rates are fractions in 0..1.
-`live` and `attack` are the scores of each class, and `materials` has a name for each attack score.
 """
 
 import math
@@ -27,51 +26,103 @@ _CURVE_DRAWS = 200
 
 
 def apcer(attack: ArrayLike, threshold: float = 0.5) -> float:
-    """The share of these attack scores that pass, pooled over their materials."""
+    """The share of these attack scores that pass, pooled over their materials.
+
+    Args:
+        attack: The attack scores.
+        threshold: A score at or above it is bona fide.
+    """
     return float(np.mean(_passes(attack, threshold)))
 
 
 def apcer_by_material(attack: ArrayLike, materials: Sequence[str], threshold: float = 0.5) -> dict[str, float]:
-    """The APCER of each material. The standard's overall APCER is the highest of these."""
+    """The APCER of each material. The standard's overall APCER is the highest of these.
+
+    Args:
+        attack: The attack scores.
+        materials: One for each attack score.
+        threshold: A score at or above it is bona fide.
+    """
     scores = as_scores(attack)
     names = as_materials(materials, scores)
     return {material: apcer(scores[names == material], threshold) for material in sorted(set(names.tolist()))}
 
 
 def bpcer(live: ArrayLike, threshold: float = 0.5) -> float:
-    """The share of these bona fide scores that are called attacks."""
+    """The share of these bona fide scores that are called attacks.
+
+    Args:
+        live: The bona fide scores.
+        threshold: A score at or above it is bona fide.
+    """
     return float(np.mean(~_passes(live, threshold)))
 
 
 def ace(live: ArrayLike, attack: ArrayLike, threshold: float = 0.5) -> float:
-    """LivDet's average classification error: the mean of the pooled APCER and the BPCER."""
+    """LivDet's average classification error: the mean of the pooled APCER and the BPCER.
+
+    Args:
+        live: The bona fide scores.
+        attack: The attack scores.
+        threshold: A score at or above it is bona fide.
+    """
     return (apcer(attack, threshold) + bpcer(live, threshold)) / 2
 
 
 def accuracy(live: ArrayLike, attack: ArrayLike, threshold: float = 0.5) -> float:
-    """The share of all scores that fall on the right side of the threshold."""
+    """The share of all scores that fall on the right side of the threshold.
+
+    Args:
+        live: The bona fide scores.
+        attack: The attack scores.
+        threshold: A score at or above it is bona fide.
+    """
     return float(np.mean(np.concatenate([_passes(live, threshold), ~_passes(attack, threshold)])))
 
 
 def det_curve(live: ArrayLike, attack: ArrayLike, materials: Sequence[str] | None = None) -> Curve:
-    """The error rates at every threshold."""
+    """The error rates at every threshold.
+
+    Args:
+        live: The bona fide scores.
+        attack: The attack scores.
+        materials: One for each attack score.
+    """
     return Ranking(live, attack, materials).curve()
 
 
 def d_eer(live: ArrayLike, attack: ArrayLike) -> float:
-    """The mean of the pooled APCER and the BPCER, at the threshold where they are closest."""
+    """The mean of the pooled APCER and the BPCER, at the threshold where they are closest.
+
+    Args:
+        live: The bona fide scores.
+        attack: The attack scores.
+    """
     curve = det_curve(live, attack)
     return curve.mean_error(curve.at_equal_errors())
 
 
 def tdr_at_fdr(live: ArrayLike, attack: ArrayLike, fdr: float = FDR) -> float:
-    """The share of attacks, pooled, stopped by the strictest threshold whose BPCER is at most `fdr`."""
+    """The share of attacks, pooled, stopped by the strictest threshold whose BPCER is at most `fdr`.
+
+    Args:
+        live: The bona fide scores.
+        attack: The attack scores.
+        fdr: The highest BPCER allowed.
+    """
     curve = det_curve(live, attack)
     return 1 - float(curve.apcer[curve.at_bpcer(fdr)])
 
 
 def bpcer_at_apcer(live: ArrayLike, attack: ArrayLike, rate: float, materials: Sequence[str] | None = None) -> float:
-    """The BPCER of the most lenient threshold at which no material's APCER is above `rate`."""
+    """The BPCER of the most lenient threshold at which no material's APCER is above `rate`.
+
+    Args:
+        live: The bona fide scores.
+        attack: The attack scores.
+        rate: The highest APCER allowed.
+        materials: One for each attack score.
+    """
     curve = det_curve(live, attack, materials)
     return float(curve.bpcer[curve.at_apcer(rate)])
 

@@ -106,7 +106,10 @@ def verdict_of(
     if not estimated and (strange := _another_unit(trials)):
         grounds = f"{grounds} {strange}"
         command = f"`fpad onboard DATA --sensor {sensor.id}-2 --dpi {sensor.dpi:g} -o site.fpad`"
-        next_step = f"Check the labels, then onboard this unit under an id of its own: {command}."
+        next_step = (
+            f"Check the labels, then onboard this unit under an id of its own, with the same `--model` and the "
+            f"reader's other facts: {command}."
+        )
     return Verdict(
         sensor=sensor.id,
         fit=fit,
@@ -173,6 +176,8 @@ def _figures(measured: Measurement, captures: int, estimated: bool) -> str:
             f"an APCER of {percent(rate.value)} ({interval(rate)})."
         )
         sentences.append(f"Materials tested: {', '.join(named)}.")
+    if UNKNOWN_MATERIAL in measured.materials:
+        sentences.append("Spoofs that name no material are pooled, which may hide a material that gets in.")
     return " ".join(sentences)
 
 
@@ -195,15 +200,15 @@ def _after_a_pass(
     max_apcer: float | None,
     max_bpcer: float | None,
 ) -> tuple[str, str]:
-    """The headline and the next step. Only both limits, shown on real people, lead to a deployment."""
+    """The headline and the next step. Deployment takes both limits, shown on named people and materials."""
     ask = "`fpad evaluate --max-apcer RATE --max-bpcer RATE`"
     if sensor.simulated:
         return f"{_FIT} on simulated captures only", f"Hold a real reader to your limits with {ask}."
     if max_apcer and max_bpcer:
-        if unit_of([trial.sample for trial in trials]) != "subject":
+        if unit_of([trial.sample for trial in trials]) != "subject" or UNKNOWN_MATERIAL in measured.materials:
             return (
-                f"{_WITHIN}, if these captures are of many people",
-                "File the captures by person and evaluate again: without people the intervals may be too narrow.",
+                f"{_WITHIN}, as far as the labels show",
+                "File the captures by person and material, and evaluate again: without those the figures may flatter.",
             )
         return _WITHIN, "Deploy it, and evaluate again when the reader changes or a new material turns up."
     headline = f"{_FIT} by the minimum rule {'and your one limit' if max_apcer or max_bpcer else 'alone'}"

@@ -67,6 +67,8 @@ def test_every_command_and_option_has_help_and_is_in_the_manual(name):
     assert f"fpad {name}" in manual
     if own_page := re.search(rf"`fpad {name}`\]\((\S+\.md)\)", manual):
         manual = MANUAL.with_name(own_page[1]).read_text()
+    if "--inverted" in fpad(name, "--help").stdout:  # The options that declare a reader are described once.
+        manual += MANUAL.with_name("readers.md").read_text()
     for parameter in COMMANDS[name].params:
         assert parameter.help
         assert parameter.param_type_name == "argument" or any(re.search(rf"{o}\b", manual) for o in parameter.opts)

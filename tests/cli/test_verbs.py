@@ -19,7 +19,8 @@ CALLS = {
     "onboard": "a -o m.fpad -s x -m base.fpad --dpi 508 --seed 3 --live-only --source b --adapter umg --arl "
     "--set steps=2 --terms one --report r.html --pictures --sheets s",
     "evaluate": "a -m m.fpad -s x --allow-unvalidated --json e.json --scores s.csv --report r.html --pictures "
-    "--threshold 0.7 --attempts 3 --matches m.csv --match-threshold 40 --stress --backend torch",
+    "--threshold 0.7 --attempts 3 --matches m.csv --match-threshold 40 --stress --backend torch "
+    "--max-apcer 1% --max-bpcer 0.05",
     "calibrate": "a -m base.fpad -o m.fpad -s x --bpcer 2% --apcer 0.01 --dry-run",
 }
 ARGUMENTS = {
@@ -57,6 +58,8 @@ ARGUMENTS = {
         "data": "a",
         "model": "m.fpad",
         "sensors": ["x"],
+        "max_apcer": "1%",
+        "max_bpcer": "0.05",
         "threshold": 0.7,
         "attempts": 3,
         "matches": "m.csv",

@@ -45,6 +45,7 @@ def verdict_for(classes, **options):
         ([("", 60, 0)], {}, "not shown to be fit for use", "12 spoofs"),
         ([("", 3, 0), ("glue", 3, 0)], {}, "not shown to be fit for use", "Evaluate again"),
         (CLEAN, LIMITS, "fit for use within your limits", "Deploy"),
+        ([*CLEAN, ("unknown", 60, 0)], LIMITS, "fit for use within your limits, as far as the labels show", "File"),
         (CLEAN, {"max_bpcer": 0.1}, "fit for use by the minimum rule and your one limit", "--max-apcer"),
         ([*CLEAN, ("latex", 4, 0)], LIMITS, "not shown to be fit for use within your limits", "more people"),
         ([*CLEAN, ("latex", 8, 2)], LIMITS, "not fit for use: beyond your limits", "fpad calibrate"),
