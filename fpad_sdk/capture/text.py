@@ -15,7 +15,7 @@ _START = _BYTE_ORDER_MARK + rb"\s{0,100}"
 _DATA_URL = re.compile(_START + rb"data:[\w.+/*-]{0,100}((?:;[^;,]{0,200}){0,10}),", re.IGNORECASE)
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 # UTF-8 with no control characters but NUL, which ends a C string and is every other byte of ASCII in UTF-16.
-_CHARACTERS = re.compile(_BYTE_ORDER_MARK + rb"((?:[\0\t\n\r -~]++|[\xc2-\xf4][\x80-\xbf]{1,3})*+)")
+_CHARACTERS = _BYTE_ORDER_MARK + rb"((?:[\0\t\n\r -~]++|[\xc2-\xf4][\x80-\xbf]{1,3})*+)"
 _HEAD = 4096  # As much as is looked at to tell what kind of text it is.
 _SHORTEST, _STRAY_PIXELS = 8, 16
 
@@ -72,7 +72,7 @@ def _from_letters(text: bytes) -> bytes:
 
 def certain_text(data: bytes) -> str | None:
     """What to tell the caller about text that is no path and no raw frame, whatever follows its start; or None."""
-    if start := re.match(rb"\s*([\w+/-]{16})[\w+/=\s-]*\Z", data[:_HEAD]):
+    if start := re.match(rb"\s*([\w+/-]{16})[\w+/=\s-]*+\Z", data[:_HEAD]):
         return _BASE64 if format_of(_from_letters(start[1])) else None
     return _first_fit(_CERTAIN, data)
 
@@ -81,7 +81,7 @@ def text_complaint(data: bytes, bits: int | None = None) -> str | None:
     """What to tell the caller about bytes that are text, or None if they may be a raw frame of this depth."""
     if complaint := certain_text(data):
         return complaint
-    if not (characters := _CHARACTERS.fullmatch(data)):
+    if not (characters := re.fullmatch(_CHARACTERS, data)):
         return None
     text = characters[1].replace(b"\0", b"")
     if len(text) < _SHORTEST or _are_grey_levels(text, bits):

@@ -28,7 +28,7 @@ class Format(NamedTuple):
 
 
 def _starts(pattern: bytes) -> Callable[[bytes], object]:
-    return re.compile(pattern, re.DOTALL).match
+    return partial(re.match, pattern, flags=re.DOTALL)  # Compiled on first use, so that a process starts fast.
 
 
 def _is_bir(data: bytes) -> bool:

@@ -4,11 +4,13 @@ import struct
 from functools import partial
 from typing import Any, Literal
 
+import numpy as np
 from PIL import Image
 from PIL.TiffImagePlugin import TiffImageFile
 
 from fpad_sdk.capture.codecs.pillow import from_pil, grey_by_tags, opened, pillow_errors, values_of
 from fpad_sdk.capture.codecs.stored import Damage, Stored, as_damage, fields_at, part
+from fpad_sdk.capture.grey import to_grey
 from fpad_sdk.capture.image import Grey
 from fpad_sdk.capture.limits import check_count
 
@@ -72,6 +74,8 @@ def _decode(data: bytes, image: Any, page: int, bits: int | None) -> Grey:
 
     with as_damage(ValueError):
         size, pixels = decode_in_worker("TIFF", data, image.width * image.height, page)
+    if image.mode == "L":
+        return to_grey(np.frombuffer(pixels, np.uint8).reshape(size[::-1]), bits)
     with pillow_errors():
         decoded = Image.frombytes(image.mode, size, pixels)
         if image.mode in ("P", "PA"):
