@@ -17,7 +17,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 def test_the_built_in_readers_are_registered_and_documented():
     assert Registry(plugins=[]).ids("sensor") == sorted(SENSORS)
-    rows = re.findall(r"^\| `([\w-]+)` \| [^|]+ \|[^|]*\| (\d+) \|", (DOCS / "readers.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| `([\w-]+)` \| \w+ \| (\d+) \|", (DOCS / "readers.md").read_text(), re.MULTILINE)
     assert {key: int(dpi) for key, dpi in rows} == {key: sensor.dpi for key, sensor in SENSORS.items()}
 
 
@@ -62,9 +62,8 @@ def test_libfprints_resolution_counts_when_it_has_one():
         from_libfprint(frame[0], WIDTH, HEIGHT + 1)
 
 
-@pytest.mark.parametrize("page", ["readers.md"])
-def test_the_pages_examples_run(page):
-    examples = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+def test_the_pages_examples_run():
+    examples = re.findall(r"```python\n(.*?)```", (DOCS / "readers.md").read_text(), re.DOTALL)
     assert examples
     for example in examples:
         exec(example, {"__name__": __name__})
