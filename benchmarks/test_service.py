@@ -176,7 +176,7 @@ def test_soak(benchmark, figures, live_paths, tmp_path):
         wait_for(lambda: server.metric("fpad_worker_restarts_total") == 1)
     counts = sum(outcomes, Counter())
     faults = {name: counts[name] for name in ("wrong_live", "wrong_score", "wrong_status", "dropped")}
-    results, records = [counts[key] for key in reversed(expected)], audit.read_bytes().count(b'"sensor"')
+    results, records = [counts[key] for key in reversed(expected)], audit.read_bytes().count(b'"threshold"')
     figures(requests=sum(sent), bad=counts["bad"], results_by_model=results, audit_records=records, **faults)
     figures(lost_with_the_worker=counts["lost_with_the_worker"], mb_at_60_percent=early, mb_at_the_end=late)
     assert not any(faults.values())

@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -283,6 +284,22 @@ def test_workers_stop_when_their_supervisor_is_killed(tmp_path):
         (worker,) = server.workers()
         server.process.kill()
         wait_for(lambda: is_gone(worker))
+
+
+def test_a_worker_whose_scoring_hangs_ends_itself():
+    script = """
+import asyncio, time, types
+from fpad_sdk.hosts.service import scorer
+async def main():
+    scorer._HUNG_SECONDS = 0.5
+    one = scorer.Scorer(types.SimpleNamespace(open=object), 1, None)
+    watchdog = asyncio.create_task(one.exit_if_hung())
+    await asyncio.sleep(0)
+    await one.score(lambda: time.sleep(30), None, "1")
+asyncio.run(main())
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr[:7]) == (1, "Timeout")
 
 
 def test_only_this_machines_own_names_are_loopback():

@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from fpad_sdk.fingers.simulated_touch import simulate_touch
 from fpad_sdk.hosts.service import schema
 from served import SCORE, served, wait_for, wrk
 
@@ -85,6 +86,19 @@ def test_every_form_of_body_gives_the_engines_result(server, engine, live, spoof
             assert record.keys() == schema.Result.model_fields.keys()
 
 
+def test_a_touch_is_one_result_and_one_record(server, folder, engine, live, spoof):
+    def send(frames):
+        return server.call(SCORE, json.dumps({"frames": [base64.b64encode(frame).decode() for frame in frames]}))
+
+    for still in (live, spoof):
+        frames, before = [encoded(frame) for frame in simulate_touch(still, 8)], len(audited(folder))
+        status, record = send(frames)
+        assert (status, timeless(record)) == (200, timeless(engine.score_touch(frames, "virtual").to_dict()))
+        assert (record["is_live"], record["frame"] in range(8)) == (still is live, True)
+        assert audited(folder)[before:] == [{**record, "device": None}]
+    assert send([*frames[:3], frames[3][:500]])[0] == audited(folder)[-1]["status"] == 422
+
+
 def test_one_image_of_a_record_can_be_picked(server, engine, live, spoof):
     record = encoded(live, spoof, kind="TIFF")
     assert server.call(f"{SCORE}?finger=1", record)[1]["score"] == engine.score(spoof, "virtual").score
@@ -95,7 +109,7 @@ def test_one_image_of_a_record_can_be_picked(server, engine, live, spoof):
     ("path", "body", "headers", "status", "cause"),
     [
         (SCORE, b"", None, 422, "empty"),
-        (SCORE, b"not an image", None, 422, "Not an image"),
+        (SCORE, b"not an image", None, 422, "not an image"),
         (SCORE, b"\x89PNG\r\n\x1a\n" + bytes(40), None, 422, "PNG"),
         (SCORE, b'{"image": "%%%"}', JSON, 400, "Base64"),
         (SCORE, '{"image": "é"}'.encode(), JSON, 400, "Base64"),
@@ -240,9 +254,14 @@ def test_results_are_audited_and_counted_and_captures_are_kept_nowhere(server, f
     png, before = encoded(live), server.metric("fpad_decisions_total", sensor="virtual")
     text = base64.b64encode(png)
     record = server.call(f"{SCORE}?device=door%0A1", png)[1]
-    for body in (b'{"image": "%s' % text, b'{"image": ["%s"]}' % text, text[:-9]):
+    for body in (
+        b'{"image": "%s' % text,
+        b'{"image": ["%s"]}' % text,
+        b'{"image": "", "%s": 1}' % text[200:],
+        text[:-9],
+    ):
         assert text[200:240].decode() not in str(server.call(SCORE, body))
-    assert audited(folder)[-4] == {**record, "device": "door\n1"}
+    assert audited(folder)[-5] == {**record, "device": "door\n1"}
     assert server.metric("fpad_decisions_total", sensor="virtual") == before + 1
     assert server.metric("fpad_model_info", sha256=record["model"]) == 1
     assert all(line.startswith(("#", "fpad_")) for line in server.call("/metrics")[1].splitlines())

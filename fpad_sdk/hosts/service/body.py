@@ -19,7 +19,7 @@ from fpad_sdk.result import Result
 type Question = Callable[[PadEngine], Result]
 
 _ENVELOPE = re.compile(rb'\s{0,64}\{\s{0,64}"(image|frames)"\s{0,64}:')
-_MAX_NAME = 40
+_MAX_NAME = 24
 
 
 class BodyReader:
@@ -85,4 +85,6 @@ def question_in(body: bytes, content_type: str, sensor: str, finger: int | None)
 def describe(faults: Iterable[Mapping[str, Any]]) -> str:
     """The first of pydantic's faults, without the input that it would quote."""
     fault = next(iter(faults))
-    return f"`{str(fault['loc'][-1])[:_MAX_NAME]}`: {fault['msg']}." if fault["loc"] else f"{fault['msg']}."
+    name = str(fault["loc"][-1]) if fault["loc"] else ""
+    # A long key may be a capture, and the audit log gets this text.
+    return f"`{name}`: {fault['msg']}." if 0 < len(name) <= _MAX_NAME else f"{fault['msg']}."

@@ -46,8 +46,8 @@ class Metrics:
 
     def __init__(self, folder: Path, slot: int) -> None:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
-        values.ValueClass = values.MultiProcessValue(lambda: slot)
-        self._sum = MultiProcessCollector(None, str(folder))
+        values.ValueClass = values.MultiProcessValue(lambda: slot)  # type: ignore[no-untyped-call]
+        self._sum = MultiProcessCollector(None, str(folder))  # type: ignore[no-untyped-call]
 
         # No label holds a client's text, so no client can make the series grow.
         def counter(name: str, meaning: str, *labels: str) -> Counter:
@@ -65,7 +65,8 @@ class Metrics:
 
     def readers_used(self) -> set[str]:
         """The readers for which any worker has given a result."""
-        samples = (sample for family in self._sum.collect() for sample in family.samples)
+        families = self._sum.collect()  # type: ignore[no-untyped-call]
+        samples = (sample for family in families for sample in family.samples)
         return {sample.labels["sensor"] for sample in samples if sample.name == "fpad_decisions_total"}
 
     def exposition(self, model: str) -> bytes:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from fpad_sdk.hosts.audit import MAX_DEVICE_LENGTH
 from fpad_sdk.result import Decision, Hint, Reason
+from fpad_sdk.scoring.touch import MAX_FRAMES
 
 
 class ScoreOptions(BaseModel):
@@ -24,7 +25,10 @@ class Envelope(BaseModel):
 
     image: str = Field("", description="The capture's bytes in Base64, bare or as a data URL.")
     frames: list[str] = Field(
-        default_factory=list, min_length=1, max_length=1000, description="The frames of one touch, each as `image`."
+        default_factory=list,
+        min_length=1,
+        max_length=MAX_FRAMES,
+        description="The frames of one touch, each as `image`.",
     )
 
     @model_validator(mode="after")

@@ -45,13 +45,21 @@ class _Worker:
         if sys.platform != "win32":
             self.process.terminate()  # One that is still starting ends at once.
 
+    def join(self) -> None:
+        self.process.join()
+
+
+def _each(workers: list[_Worker], act: Callable[[_Worker], None]) -> None:
+    for worker in workers:
+        act(worker)
+
 
 def serve(settings: ServiceSettings) -> None:
     """Serve until SIGTERM or SIGINT, then finish the requests in hand. It takes over the process's signals."""
     workers: list[_Worker] = []
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         folder = stack.enter_context(metrics_folder(settings.workers + 1))
-        stack.callback(lambda: [worker.process.join() for worker in workers])
+        stack.callback(_each, workers, _Worker.join)
         listener = stack.enter_context(listen(settings))  # Closed before the workers are waited for.
         audit = AuditLog(settings.audit_log) if settings.audit_log else None
         metrics = Metrics(folder, settings.workers)
@@ -65,7 +73,7 @@ def serve(settings: ServiceSettings) -> None:
             _log.warning("FPAD_TOKEN has fewer than %d characters, and may be guessed.", _SHORT_TOKEN)
 
         hangups = _take_signals()
-        stack.callback(lambda: [worker.stop() for worker in workers])
+        stack.callback(_each, workers, _Worker.stop)
         start = partial(_Worker, partial(work, settings, listener, audit, folder))
         workers.extend(map(start, range(settings.workers)))
         for worker in workers:
