@@ -72,7 +72,7 @@ def _say_findings(fleets: list[FleetReport], every: bool) -> None:
     past = [device for device in devices if device.alarms and not device.needs_attention]
     shown = alarmed + past if every else alarmed[:_MOST_ALARMED] + past[:_MOST_PAST]
     say(tables.headline(fleets))
-    for report in (*(fleet for fleet in fleets if fleet.alarms), *shown):
+    for report in tables.alarmed(fleets, shown):
         say("", tables.title(report), *(f"  {line}" for line in tables.alarm_lines(report)))
     if hidden := len(alarmed) + len(past) - len(shown):
         say("", f"Further devices with an alarm, ongoing or over: {hidden:,}.")

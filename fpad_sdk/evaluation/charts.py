@@ -58,7 +58,7 @@ def score_chart(live: Sequence[Trial], attack: Sequence[Trial], threshold: float
         if trials:
             counts = np.histogram(place([one.score for one in trials]), edges)[0]
             series.append(Series("area", edges.repeat(2), np.r_[0, counts.repeat(2), 0], colour, label))
-            highest = max(highest, counts.max())
+            highest = max(highest, int(counts.max()))
     captures = Axis.rounded("Captures", 0, highest)
     if threshold is not None:
         series.append(Series("dashes", place([threshold] * 2), [0, captures.high], INK, "threshold"))

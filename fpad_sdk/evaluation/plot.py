@@ -40,7 +40,7 @@ class Axis:
         return cls(label, ticks[0], ticks[-1], {tick: f"{tick:,}" for tick in ticks})
 
     def share(self, values: ArrayLike) -> np.ndarray:
-        return np.atleast_1d((np.asarray(values, float) - self.low) / (self.high - self.low))
+        return np.ravel((np.asarray(values, float) - self.low) / (self.high - self.low))
 
 
 @frozen(eq=False)

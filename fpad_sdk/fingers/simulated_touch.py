@@ -36,7 +36,9 @@ def simulate_touch(still: Grey, frames: int = 30, *, seed: int = 0, shift: float
         frame = padded[dy : dy + height, dx : dx + width] if pressure else platen
         if 0 < pressure < 1:
             contact = np.clip((1.2 * pressure + 0.4 * pressure**8 - radius) * 8, 0, 1) * (0.3 + 0.7 * pressure)
-            frame = cv2.blendLinear(frame, platen, contact, 1 - contact)
+            frame = np.asarray(cv2.blendLinear(frame, platen, contact, 1 - contact), np.uint8)
         top, left = rng.integers(0, 64, 2)
-        touch.append(np.asarray(cv2.add(frame, grain[top : top + height, left : left + width], dtype=cv2.CV_8U)))
+        touch.append(
+            np.asarray(cv2.add(frame, grain[top : top + height, left : left + width], dtype=cv2.CV_8U), np.uint8)
+        )
     return touch

@@ -26,7 +26,7 @@ def true_order(times: Floats, files: Floats, written: Sequence[float]) -> NDArra
     parts = np.split(times, starts[1:])
     keys = [_keys(part) for part in parts]
     # A file that was begun and ended under a reset clock goes after the files that were written before it.
-    ends = [(written[number], key.max()) for number, key in zip(numbers, keys, strict=True)]
+    ends = [(written[int(number)], key.max()) for number, key in zip(numbers, keys, strict=True)]
     for (own, _), part, key in zip(ends, parts, keys, strict=True):
         if np.nanmax(part, initial=-np.inf) < _EARLIEST and np.isfinite(part).any():
             key[:] = max(end for other, end in ends if other <= own)

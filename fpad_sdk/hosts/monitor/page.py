@@ -39,7 +39,7 @@ def render(fleets: Sequence[FleetReport], notes: Sequence[str]) -> str:
     add(head, "style", _STYLE)
     add(body, "h1", _TITLE)
     add(body, "p", tables.headline(fleets))
-    for report in (*(one for one in fleets if one.alarms), *(one for one in devices if one.needs_attention)):
+    for report in tables.alarmed(fleets, (one for one in devices if one.needs_attention)):
         add(box := add(body, "div", class_="alarm"), "h3", tables.title(report))
         _paragraphs(box, tables.alarm_lines(report))
     _table(body, tables.FLEETS, map(tables.fleet_row, fleets))

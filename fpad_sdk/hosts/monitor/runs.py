@@ -22,7 +22,7 @@ def run_alarms(histories: Sequence[History], now: float | None) -> Iterator[list
     decided = [np.flatnonzero(one.rows["no_decision"] + one.rows["unreadable"] == 0) for one in histories]
     flags = [one.rows["attack"][own] == 1 for one, own in zip(histories, decided, strict=True)]
     counts = np.array([(len(own), own.sum(), (own[1:] & own[:-1]).sum()) for own in flags])
-    end, total = now or np.fmax.reduce([one.rows["time"][-1] for one in histories]), counts.sum(axis=0)
+    end, total = now or float(np.fmax.reduce([one.rows["time"][-1] for one in histories])), counts.sum(axis=0)
     for history, positions, attacks, others in zip(histories, decided, flags, total - counts, strict=True):
         # The usual rate is the other devices', or this one's median over blocks, which leaves the runs out.
         blocks = attacks[: len(attacks) // WINDOW * WINDOW].reshape(-1, WINDOW).mean(axis=1)

@@ -1,7 +1,7 @@
 """The monitor's findings in words and rows, alike for a terminal and for the HTML report."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from fpad_sdk._support.text import percent
 from fpad_sdk.hosts.monitor.assess import DeviceReport, FleetReport, Status
@@ -26,12 +26,10 @@ _ADVICE = {
 def headline(fleets: Sequence[FleetReport]) -> str:
     """How much needs attention."""
     devices = [device for fleet in fleets for device in fleet.devices]
-    alarmed = [f"the fleet of {fleet.sensor}" for fleet in fleets if fleet.alarms]
+    parts = [f"the fleet of {fleet.sensor}" for fleet in fleets if fleet.alarms]
     if own := sum(device.needs_attention for device in devices):
-        alarmed.append(f"{own:,} of {len(devices):,} devices")
-    return (
-        f"Needing attention: {', '.join(alarmed)}." if alarmed else f"No alarm is ongoing. Devices: {len(devices):,}."
-    )
+        parts.append(f"{own:,} of {len(devices):,} devices")
+    return f"Needing attention: {', '.join(parts)}." if parts else f"No alarm is ongoing. Devices: {len(devices):,}."
 
 
 def by_urgency(fleets: Sequence[FleetReport]) -> list[DeviceReport]:
@@ -42,6 +40,11 @@ def by_urgency(fleets: Sequence[FleetReport]) -> list[DeviceReport]:
         return not device.needs_attention, not passed, not device.alarms
 
     return sorted((device for fleet in fleets for device in fleet.devices), key=rank)
+
+
+def alarmed(fleets: Sequence[FleetReport], devices: Iterable[DeviceReport]) -> list[DeviceReport | FleetReport]:
+    """The fleets that have an alarm, and then these devices."""
+    return [*(fleet for fleet in fleets if fleet.alarms), *devices]
 
 
 def title(report: DeviceReport | FleetReport) -> str:
