@@ -38,7 +38,7 @@ class _Print:
     region: Region
     contrast: float
     usable: bool
-    faint: bool = False
+    residue: bool = False
 
     @property
     def weight(self) -> float:
@@ -76,14 +76,16 @@ def _print_in(region: Region, maps: CellMaps, has_ridges: RidgeCheck) -> _Print 
     contrast, reason = maps.contrast_of(region), has_ridges(region.mask)
     if reason is Reason.NO_FINGER and region.area > p.STUB_AREA and is_writing(maps, region):
         return None
-    least = p.FIRM_SHARE if reason is Reason.NO_FINGER else p.LATENT_SHARE
-    faint = contrast < least * maps.contrast.max() and maps.darkness_of(region) < p.FIRM_DARKNESS
-    return _Print(region, contrast, reason is None, faint)
+    darkness = maps.darkness_of(region)
+    dark = darkness >= p.RESIDUE_DARKNESS or darkness * region.area >= p.RESIDUE_INK
+    share = p.RESIDUE_SHARE if reason is Reason.NO_FINGER else p.LATENT_SHARE
+    residue = not (dark or region.is_tip_sized or contrast >= share * maps.contrast.max())
+    return _Print(region, contrast, reason is None, residue)
 
 
 def _without_residue(prints: list[_Print]) -> list[_Print]:
     """The prints, less the faint and small ones that earlier touches leave on a platen."""
-    kept = [one for one in prints if not one.faint or one.region.is_tip_sized]
+    kept = [one for one in prints if not one.residue]
     if len(kept) == p.HAND - 1:
         # Where a hand lacks one finger, any trace that stands apart may be that finger.
         kept += [one for one in prints if not any(one.region.is_near(other.region, p.WIDEST_CREASE) for other in kept)]
@@ -98,11 +100,10 @@ def _group_by_finger(prints: list[_Print], maps: CellMaps) -> list[list[_Print]]
     fingers, scraps = [[one] for one in prints[:1]], []
     for one in prints[1:]:
         offset, finger = min(((_offset(one, finger, axis), finger) for finger in fingers), key=lambda pair: pair[0])
-        straight = offset < p.ALIGNED and maps.straightness_of(one.region, axis) > p.STRAIGHT
-        if straight and one.region.area < p.STUB_AREA and one.region.is_near(finger[0].region, p.TOUCHING):
-            # The start of the next phalanx has too few ridges to be judged alone, and straight ones have few minutiae.
+        straightness = maps.straightness_of(one.region, axis) if offset < p.ALIGNED else 0
+        if straightness > p.STUB_STRAIGHT and _is_stub(one, finger[0]):
             finger[0] = evolve(finger[0], region=finger[0].region | one.region)
-        elif straight or (offset < p.ALIGNED and (len(usable) > p.HAND or _is_lesser(one, finger[0]))):
+        elif offset < p.ALIGNED and (len(usable) > p.HAND or straightness > p.STRAIGHT or _is_lesser(one, finger[0])):
             finger.append(one)
         elif (one.usable or not cluttered) and _is_fingertip(one, [finger[0] for finger in fingers]):
             fingers.append([one])
@@ -129,6 +130,12 @@ def _offset(one: _Print, finger: list[_Print], axis: complex) -> float:
         return np.inf
     ours, tip = ((other.region.places / axis).imag for other in (one, finger[0]))
     return float(abs(ours.mean() - tip.mean()) / max(np.ptp(ours), np.ptp(tip), 1))
+
+
+def _is_stub(one: _Print, tip: _Print) -> bool:
+    """Is it the light start of the next phalanx? That has too few ridges to be judged alone, and few minutiae."""
+    light, below = one.contrast < p.STUB_SHARE * tip.contrast, one.region.bounds[1] > tip.region.places.imag.mean()
+    return light and below and one.region.area < p.STUB_AREA and one.region.is_near(tip.region, p.TOUCHING)
 
 
 def _is_lesser(one: _Print, tip: _Print) -> bool:
