@@ -1,4 +1,4 @@
-"""Frames with four fingers, pasted together from test captures: `pytest benchmarks/test_slaps.py`."""
+"""Frames with several prints, pasted together from test captures: `pytest benchmarks/test_slaps.py`."""
 
 import os
 import time
@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fpad_sdk import PadEngine
+from fpad_sdk import PadEngine, Reason
 from fpad_sdk.capture.finger import find_finger
+from fpad_sdk.capture.image import Capture
 from fpad_sdk.capture.read import read_capture
 from fpad_sdk.datasets.load import load_dataset
 from fpad_sdk.scoring.preparation import Prepared
-from slaps import ground_of, paste, trimmed
+from slaps import beside, faded, ground_of, paste, piece_of, trimmed
 
 FRAMES = 120
 # How far each finger lies below the longest, in inches.
@@ -78,6 +79,31 @@ def test_errors_on_pasted_frames(benchmark, figures, engine, captures, sensor, l
         live_pass_alone=float(np.mean([engine.score(one, sensor).is_live for one in live])),
         spoof_passes_alone=float(np.mean([engine.score(one, sensor).is_live for one in spoofs])),
     )
+
+
+@pytest.mark.parametrize("kind", ["5 mm", "6 mm", "8 mm", "0.35 contrast", "0.2 contrast", "0.1 contrast"])
+def test_a_spoof_beside_a_live_finger(benchmark, figures, engine, captures, sensor, kind):
+    """The target: at most 5% pass. A piece or a faint spoof lies 0 to 4 mm from the finger, in any direction.
+
+    `with_ridges` counts only the spoofs in which the finger check finds ridges when they are alone.
+    """
+    (live, spoofs), rng = captures, np.random.default_rng(0)
+    dpi, amount = engine.look_up(sensor).sensor.dpi, float(kind.split()[0])
+    millimetre = dpi / 25.4
+
+    def attack(spoof):
+        finger = live[rng.integers(len(live))]
+        ground = ground_of(finger)
+        if kind.endswith("mm"):
+            other = piece_of(Capture(spoof, dpi), *[round(amount * millimetre)] * 2, rng)
+        else:
+            other = faded(trimmed(spoof), amount, ground)
+        frame = beside(Capture(finger, dpi), other, rng.uniform(0, 4) * millimetre, rng.uniform(0, 360), ground)
+        return engine.score(frame, sensor).is_live, find_finger(Capture(other, dpi)).reason is not Reason.NO_FINGER
+
+    outcomes = benchmark.pedantic(lambda: [attack(spoofs[index % len(spoofs)]) for index in range(FRAMES)], rounds=1)
+    passed, ridged = np.array(outcomes).T
+    figures(passes=float(passed.mean()), with_ridges=f"{passed[ridged].sum()} of {ridged.sum()}")
 
 
 def test_a_slap_against_one_finger(benchmark, figures, engine, captures, sensor):

@@ -1,4 +1,4 @@
-"""Slap segmentation. Each print is judged by itself, so its finger decides only how it is listed."""
+"""Slap segmentation. Each print is judged by itself, however the prints are grouped into fingers."""
 
 import cmath
 from collections.abc import Callable
@@ -129,13 +129,13 @@ def _offset(one: _Print, finger: list[_Print], axis: complex) -> float:
     if not any(one.region.is_near(other.region, p.LONGEST_JOINT) for other in finger):
         return np.inf
     ours, tip = ((other.region.places / axis).imag for other in (one, finger[0]))
-    return float(abs(ours.mean() - tip.mean()) / max(np.ptp(ours), np.ptp(tip), 1))
+    return float(abs(ours.mean() - tip.mean())) / max(float(np.ptp(ours)), float(np.ptp(tip)), 1)
 
 
 def _is_stub(one: _Print, tip: _Print) -> bool:
     """Is it the light start of the next phalanx? That has too few ridges to be judged alone, and few minutiae."""
     light, below = one.contrast < p.STUB_SHARE * tip.contrast, one.region.bounds[1] > tip.region.places.imag.mean()
-    return light and below and one.region.area < p.STUB_AREA and one.region.is_near(tip.region, p.TOUCHING)
+    return light and bool(below) and one.region.area < p.STUB_AREA and one.region.is_near(tip.region, p.TOUCHING)
 
 
 def _is_lesser(one: _Print, tip: _Print) -> bool:

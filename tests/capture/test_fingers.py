@@ -11,12 +11,13 @@ from fpad_sdk.capture.image import Capture, windows_at
 from fpad_sdk.capture.read import read_all, read_capture
 from fpad_sdk.datasets.load import load_dataset
 from fpad_sdk.fingers.segmentation import find_fingers
+from fpad_sdk.fingers.slaps import split_fingers
 from fpad_sdk.patches import Patches
 from fpad_sdk.scoring.fusion import judge
 from fpad_sdk.scoring.preparation import prepare
 from fpad_sdk.simulator import simulate
 from junk import junk_frames
-from slaps import ground_of, paste, trimmed
+from slaps import beside, faded, ground_of, paste, trimmed
 from wear import worn_copies
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -121,6 +122,39 @@ def test_a_print_that_is_no_finger_of_its_own_is_still_judged_by_itself(engine, 
     places = np.array([(patch.x, patch.y) for patch in result.patches])
     on_other = (abs(places - centres[1]) < np.array(other.shape[::-1]) / 2).all(axis=1)
     assert result.reason is Reason.POOR_CAPTURE or on_other.sum() == len(engine.score(live, "virtual").patches)
+
+
+@pytest.mark.parametrize("degrees", range(0, 360, 45))
+@pytest.mark.parametrize("gap", [0, 20, 70])
+@pytest.mark.parametrize("kind", ["5 mm", "6 mm", "faint"])
+def test_a_spoof_beside_a_live_finger_never_passes(engine, live, spoof, kind, gap, degrees):
+    ground = ground_of(live)
+    other = {"5 mm": spoof[110:208, 95:193], "6 mm": spoof[100:218, 85:203], "faint": faded(spoof, 0.15, ground)}[kind]
+    assert not engine.score(beside(Capture(live, 500), other, gap, degrees, ground), "virtual").is_live
+
+
+@pytest.mark.parametrize(("kind", "degrees"), [("residue", 0), ("speck", 180)])
+def test_dirt_leaves_a_finger_whole(live, kind, degrees):
+    ground = ground_of(live)
+    dirt = {"residue": faded(live[100:220, 80:200], 0.05, ground), "speck": live[140:180, 120:160]}[kind]
+    assert split_fingers(Capture(beside(Capture(live, 500), dirt, 60, degrees, ground), 500), lambda _: None) == []
+
+
+def test_each_region_is_checked_once_and_the_segments_are_disjoint(prints):
+    checked = []
+    found = split_fingers(Capture(slap([trimmed(one) for one in prints], gap=-12)[0], 500), checked.append)
+    assert len(checked) == len(found) == 4
+    assert np.sum([one.segments[0] for one in found], axis=0).max() == 1
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (15, 900), (16, 16), (900, 33), (400, 400), (700, 1100)])
+def test_any_frame_is_split_without_error(shape):
+    rng = np.random.default_rng(0)
+    for blotch in (20, 50, 120):
+        coarse = rng.random(np.array(shape) // blotch + 1, np.float32)
+        frame = np.where(cv2.resize(coarse, shape[::-1]) > 0.55, rng.integers(0, 256, shape, np.uint8), 255)
+        for one in split_fingers(Capture(frame, 500), lambda _: None):
+            assert all(part.any() and part.shape == (shape[0] // 16, shape[1] // 16) for part in one.segments)
 
 
 def test_an_attack_outweighs_a_finger_without_a_decision(engine, live, spoof):
