@@ -15,6 +15,18 @@ Points = NDArray[np.float64]
 _CLOSE_ENOUGH = 1.2
 
 
+def reduction(dpi: float, wanted: float) -> float:
+    """The factor by which `Capture.near` reduces.
+
+    Args:
+        dpi: The capture's resolution.
+        wanted: The one to come near.
+    """
+    ratio = dpi / wanted
+    whole = max(1, round(ratio))
+    return whole if 1 / _CLOSE_ENOUGH <= ratio / whole <= _CLOSE_ENOUGH else max(1, ratio)
+
+
 @frozen(eq=False)
 class Capture:
     """C-contiguous 8-bit grey pixels with dark ridges on a light ground, at `dpi`.
@@ -54,10 +66,8 @@ class Capture:
         Args:
             dpi: The resolution to come near.
         """
-        ratio = self.dpi / dpi
-        whole = max(1, round(ratio))
-        factor = whole if 1 / _CLOSE_ENOUGH <= ratio / whole <= _CLOSE_ENOUGH else ratio
-        if factor <= 1 or min(self.pixels.shape) < factor:
+        factor = reduction(self.dpi, dpi)
+        if factor == 1 or min(self.pixels.shape) < factor:
             return self
         # Halving has a fast path in OpenCV that a reduction by 4 lacks.
         step = 2 if factor == 4 else factor

@@ -1,0 +1,1 @@
+"""Writing ONNX graphs as array expressions, and running them."""
