@@ -37,16 +37,15 @@ class Frames:
     inverted: bool
 
     @classmethod
-    def of(cls, pixels: Tensor, reader: Sensor, cell: float) -> Frames:
-        """From N x height x width pixels as the reader gives them. Without a declared size, they may have any."""
-        height, width = (
-            constant([length], np.int32) if length else pixels.length(axis)
-            for axis, length in ((1, reader.height), (2, reader.width))
-        )
-        up, left = int(reader.flip_vertical), int(reader.flip_horizontal)
+    def of(cls, pixels: Tensor, dpi: float, cell: float, reader: Sensor | None = None) -> Frames:
+        """From N x height x width pixels: of captures of any size, or as a `reader` of a declared size gives them."""
+        height, width = pixels.length(1), pixels.length(2)
+        up = left = inverted = False
+        if reader:
+            height, width = (constant(np.array([length]), np.int32) for length in (reader.height, reader.width))
+            up, left, inverted = reader.flip_vertical, reader.flip_horizontal, reader.inverted
         origin = (height - 1) * width * up + (width - 1) * left
-        down, across = width * (1 - 2 * up), 1 - 2 * left
-        return cls(pixels.reshape(0, -1), height, width, reader.dpi, cell, origin, down, across, reader.inverted)
+        return cls(pixels.reshape(0, -1), height, width, dpi, cell, origin, width * (1 - 2 * up), 1 - 2 * left, inverted)
 
     def offsets(self, y: Operand, x: Operand) -> Tensor:
         """How far a step of whole pixels down and across goes in `flat`."""

@@ -6,8 +6,9 @@ from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import DecodeError
 
-from fpad_sdk.errors import ModelError
+from fpad_sdk.errors import BackendError, ModelError
 from fpad_sdk.graph.tensor import ELEMENT_TYPES, Tensor
 
 OPSET = 18
@@ -30,7 +31,10 @@ _onnx = _messages()
 
 def without_subnormals(network: bytes) -> bytes:
     """A stored network with every weight below `LEAST_WEIGHT` set to zero."""
-    model = _onnx.ModelProto.FromString(network)
+    try:
+        model = _onnx.ModelProto.FromString(network)
+    except DecodeError as error:
+        raise BackendError(f"The model's network can't be loaded: {error}") from error
     # A lone number may be a guard against dividing by zero.
     for tensor in model.graph.initializer:
         if tensor.data_type == _onnx.TensorProto.FLOAT and len(tensor.raw_data) > 4:

@@ -14,10 +14,9 @@ import cattrs
 
 from fpad_sdk._support.atomic import write_atomically, write_lock
 from fpad_sdk._support.outputs import MODEL, check_outputs
-from fpad_sdk.capture.mask import MASK_REVISION
 from fpad_sdk.errors import ModelError, SettingError
 from fpad_sdk.model.migrations import migrated
-from fpad_sdk.model.schema import FUSION, Model
+from fpad_sdk.model.schema import FUSION, MASK_REVISION, Model
 from fpad_sdk.sensor import Sensor
 
 FORMAT_VERSION = 3

@@ -4,10 +4,12 @@ from typing import Any, Literal
 
 from attrs import field, frozen, validators
 
-from fpad_sdk.capture.mask import MASK_REVISION
+from fpad_sdk.graph.serialise import without_subnormals
 from fpad_sdk.model.measurement import Measurement
 from fpad_sdk.sensor import Sensor
 
+# Raise it, with a migration, whenever the mask or the division into fingers would move a capture's patches.
+MASK_REVISION = 3
 FUSION = "fusion"
 Pooling = Literal["mean", "mean-logit", "worst-half", "worst-quarter"]
 
@@ -53,6 +55,11 @@ class Pipeline:
     provenance: Provenance
     onnx: bytes = field(repr=False)
     weights: bytes = field(repr=False)
+
+    @property
+    def graph(self) -> bytes:
+        """What a back end runs: `onnx`, without the subnormal weights that a stored file may hold."""
+        return without_subnormals(self.onnx)
 
 
 @frozen

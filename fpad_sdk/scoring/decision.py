@@ -1,17 +1,65 @@
 """From a network's logits to a result. Whatever is in doubt here ends as something other than bona fide."""
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
 from fpad_sdk.errors import BackendError
-from fpad_sdk.model.schema import Gate, Pooling, SensorProfile
-from fpad_sdk.result import Decision, Reason, Result
-from fpad_sdk.scoring.pooling import pool, pool_outputs, sigmoid
+from fpad_sdk.fingers.check import REASONS
+from fpad_sdk.graph.serialise import serialise
+from fpad_sdk.graph.session import Session
+from fpad_sdk.graph.tensor import Operand, Tensor, concat, placeholder, where
+from fpad_sdk.model.schema import Calibration, Gate, Pooling, SensorProfile
+from fpad_sdk.result import Decision, FingerResult, Reason, Result
+from fpad_sdk.scoring.pooling import trace_pool, trace_sigmoid
 from fpad_sdk.scoring.preparation import Prepared
+
+# In a graph, a decision is its place here.
+DECISIONS = (Decision.NO_DECISION, Decision.BONA_FIDE, Decision.ATTACK)
+
+
+@frozen
+class Heads:
+    """What the decision's graph follows from: the live-or-spoof output, and the gates."""
+
+    outputs: tuple[str, ...]
+    output: str
+    pooling: Pooling
+    calibration: Calibration
+    gates: tuple[Gate, ...]
+
+    def trace(self, logits: Tensor, reason: Tensor, threshold: Operand) -> Tensor:
+        """A row for each of N fingers: its decision, its reason, a 1 for each failed gate, its score and its patches'.
+
+        Args:
+            logits: N x patches x outputs.
+            reason: N codes of `REASONS`, where something has already ruled out a decision.
+        """
+
+        def calibrated(pooled: Tensor, column: int, calibration: Calibration) -> Tensor:
+            return concat([pooled[:, None], logits[:, :, column]], 1) * calibration.slope + calibration.offset
+
+        column = self.outputs.index(self.output)
+        lowest = calibrated(trace_pool(logits, column, 1, self.pooling), column, self.calibration)
+        # Each comparison is false for a NaN, and so fails.
+        sound = clear = abs(logits.sum(1, 2)) < np.inf
+        failed = []
+        for gate in self.gates:
+            column = self.outputs.index(gate.output)
+            pooled = trace_pool(logits, column, gate.width, gate.pooling)
+            failed.append(~(passed := pooled >= gate.floor))
+            clear, sound = clear & passed, sound & passed if gate.degraded else sound
+            if gate.calibration:
+                lowest = lowest.at_most(calibrated(pooled, column, gate.calibration))
+        scores = trace_sigmoid(lowest)
+        # A degraded capture shows too little to accuse anyone. Otherwise an attack stays an attack.
+        live, attack = clear & (scores[:, 0] >= threshold), sound & (scores[:, 0] < threshold)
+        decision = where(reason > 0, 0, live.float() + 2 * attack.float())
+        reason = where((reason > 0) | (decision > 0), reason, REASONS.index(Reason.UNFAMILIAR_CAPTURE))
+        return concat([*(one.float()[:, None] for one in (decision, reason, *failed)), scores], 1)
 
 
 @frozen
@@ -24,52 +72,65 @@ class DecisionRule:
     fixed_reason: Reason | None
     model: str
 
+    @cached_property
+    def heads(self) -> Heads:
+        return Heads(self.outputs, self.profile.output, self.pooling, self.profile.calibration, self.profile.gates)
+
     def decide(self, prepared: Prepared, logits: NDArray[np.float32], threshold: float | None) -> Result:
-        profile, centres = self.profile, prepared.patches.centres
-        threshold = profile.threshold if threshold is None else threshold
-        failed: list[Gate] = []
-        score, reason, patches = None, prepared.reason, np.empty((len(centres), 3))
-        if len(centres):
-            if logits.shape != (len(centres), len(self.outputs)) or not math.isfinite(logits.sum()):
-                raise BackendError("The back end gave logits that are not finite, or too few. Run `fpad doctor`.")
-            calibrated, failed = self._calibrated(logits)
-            scores = sigmoid(calibrated)
-            score, patches[:, :2], patches[:, 2] = float(scores[0]), centres, scores[1:]
-            reason = reason or self.fixed_reason
-            # A degraded capture shows too little to accuse anyone. Otherwise an attack stays an attack.
-            if not reason and failed and (score >= threshold or any(gate.degraded for gate in failed)):
-                reason = Reason.UNFAMILIAR_CAPTURE
-        if reason or score is None:
-            decision = Decision.NO_DECISION
-        else:
-            decision = Decision.BONA_FIDE if score >= threshold else Decision.ATTACK
+        """The result for a frame with at most one finger."""
+        threshold = self.profile.threshold if threshold is None else threshold
+        if not (count := len(prepared.patches.centres)):
+            return self.result(prepared, None, threshold)
+        if logits.shape != (count, len(self.outputs)) or not math.isfinite(logits.sum()):
+            raise BackendError("The back end gave logits that are not finite, or too few. Run `fpad doctor`.")
+        given = _given(prepared.reason or self.fixed_reason, threshold)
+        return self.result(prepared, self._session(np.asarray(logits, np.float32)[None], given)[0][0], threshold)
+
+    def result(self, prepared: Prepared, row: NDArray[np.float32] | None, threshold: float) -> Result:
+        """From a row of `Heads.trace`, or from None where nothing was scored."""
+        gates, centres = self.profile.gates, prepared.patches.centres
+        decision, reason, score, failed = Decision.NO_DECISION, prepared.reason, None, []
+        patches = np.empty((len(centres), 3))
+        if row is not None:
+            code, reason_code, *failed, score = row[: len(gates) + 3].tolist()
+            decision, reason = DECISIONS[int(code)], REASONS[int(reason_code)]
+            patches[:, :2], patches[:, 2] = centres, row[len(gates) + 3 :]
         return Result(
             decision=decision,
             score=score,
             threshold=threshold,
             reason=reason,
-            sensor=profile.sensor.id,
+            sensor=self.profile.sensor.id,
             model=self.model,
-            failed=tuple(dict.fromkeys(gate.role for gate in failed)),
+            fingers=tuple(
+                [FingerResult(box=one.box, decision=decision, score=score, reason=reason) for one in prepared.fingers]
+            ),
+            hints=prepared.hints,
+            quality=prepared.quality,
+            failed=tuple(dict.fromkeys(gate.role for gate, one in zip(gates, failed, strict=True) if one))
+            if any(failed)
+            else (),
             patches=patches,
         )
 
-    def _calibrated(self, logits: NDArray[np.float32]) -> tuple[list[float], list[Gate]]:
-        """The finger's logit followed by its patches', each the lowest of any head; and the failed gates' roles."""
-        column = logits[:, self._columns[self.profile.output]].tolist()
-        lowest = self.profile.calibration.apply([pool(column, self.pooling), *column])
-        failed: list[Gate] = []
-        for gate in self.profile.gates:
-            first = self._columns[gate.output]
-            pooled = pool_outputs(logits, first, gate.width, gate.pooling)
-            if pooled < gate.floor:
-                failed.append(gate)
-            if gate.calibration:
-                lowest = list(
-                    map(min, lowest, gate.calibration.apply([pooled, *logits[:, first].tolist()]), strict=False)
-                )
-        return lowest, failed
-
     @cached_property
-    def _columns(self) -> dict[str, int]:
-        return {output: column for column, output in enumerate(self.outputs)}
+    def _session(self) -> Session:
+        return _session_of(self.heads)
+
+
+def single_precision(threshold: float) -> np.float32:
+    """The threshold rounded up, so that a graph's comparison agrees with `result.score >= result.threshold`."""
+    rounded = np.float32(threshold)
+    return rounded if float(rounded) >= threshold else np.nextafter(rounded, np.float32(2))
+
+
+@lru_cache(maxsize=256)
+def _given(reason: Reason | None, threshold: float) -> NDArray[np.float32]:
+    return np.array([REASONS.index(reason), single_precision(threshold)], np.float32)
+
+
+@lru_cache(maxsize=64)
+def _session_of(heads: Heads) -> Session:
+    logits, given = placeholder(np.float32, 1, "patches", len(heads.outputs)), placeholder(np.float32, 2)
+    verdict = heads.trace(logits, given[:1,], given[1:,])
+    return Session(serialise({"logits": logits, "given": given}, {"verdict": verdict}), any_size=True)

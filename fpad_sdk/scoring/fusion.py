@@ -24,9 +24,7 @@ def judge(rule: DecisionRule, prepared: Prepared, logits: NDArray[np.float32], t
     """
     fingers = prepared.fingers
     if not fingers or (len(fingers) == 1 and not fingers[0].segments):
-        result = rule.decide(prepared, logits, threshold)
-        verdicts = (_verdict(fingers[0], result),) if fingers else ()
-        return evolve(result, fingers=verdicts, hints=prepared.hints, quality=prepared.quality)
+        return rule.decide(prepared, logits, threshold)
     pixels, centres = prepared.patches.pixels, prepared.patches.centres
     if len(logits) != len(centres):
         raise BackendError(f"The back end gave {len(logits)} outputs for {len(centres)} patches. Run `fpad doctor`.")

@@ -1,47 +1,72 @@
-"""From the logits of a capture's patches to its score. Scoring and calibration share this."""
+"""From the logits of a finger's patches to one value. Scoring, calibration and the exported graph share this."""
 
-import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fpad_sdk.graph.serialise import serialise
+from fpad_sdk.graph.session import Session
+from fpad_sdk.graph.tensor import Tensor, placeholder
 from fpad_sdk.model.schema import Pooling
 
 _SURE = -3.0
+# In single precision, a score then stays strictly between 0 and 1: a threshold of 1 lets nothing in.
+_LARGEST_LOGIT = 16.0
 
 
-def sigmoid(logits: ArrayLike) -> NDArray[np.float64]:
-    # Clipped so that scores stay strictly between 0 and 1: a threshold of 1 lets nothing in.
-    clipped = np.minimum(np.maximum(np.asarray(logits, np.float64), -30.0), 30.0)
-    scores: NDArray[np.float64] = 1 / (1 + np.exp(-clipped))
-    return scores
+def trace_sigmoid(logits: Tensor) -> Tensor:
+    # The runtimes' own operator is an approximation, which reaches 0 and 1.
+    return 1 / (1 + (0 - logits.at_least(-_LARGEST_LOGIT).at_most(_LARGEST_LOGIT)).apply("Exp"))
 
 
-def pool(logits: Sequence[float] | NDArray[np.float32], pooling: Pooling) -> float:
-    """One logit for a finger.
+def trace_pool(logits: Tensor, first: int, width: int, pooling: Pooling) -> Tensor:
+    """N values, from `width` outputs of N x patches x outputs logits. Higher is more live.
 
     `mean` is the papers' mean of the patches' probabilities, and `mean-logit` that of their logits. `worst-half` and
     `worst-quarter` are the mean of that share of the logits, so that live skin around a small spoof can't outvote
     it. A quarter is so few that one smudge could fail a live finger, so there what lies below -3 counts a tenth.
+
+    Several outputs are features, whitened by the live captures' Gaussian. The length of their mean is then a
+    Mahalanobis distance, and the value is minus the logarithm of its square.
     """
+    if width > 1:
+        mean = logits[:, :, first : first + width].mean(1)
+        return 0 - ((mean * mean).sum(1) + 1e-12).apply("Log")
+    column, count = logits[:, :, first], logits.length(1)
     if pooling == "mean":
-        return float(np.log(sigmoid(logits).sum() / sigmoid(np.negative(logits)).sum()))
-    kept: list[float] = sorted(logits.tolist() if isinstance(logits, np.ndarray) else logits)
+        return (trace_sigmoid(column).sum(1) / trace_sigmoid(0 - column).sum(1)).apply("Log")
     if pooling == "worst-half":
-        kept = kept[: (len(kept) + 1) // 2]
+        column = column.lowest((count + 1) / 2)
     elif pooling == "worst-quarter":
-        kept = [max(logit, _SURE + (logit - _SURE) / 10) for logit in kept[: (len(kept) + 3) // 4]]
-    return sum(kept) / len(kept)
+        column = column.lowest((count + 3) / 4)
+        column = column.at_least((column - _SURE) / 10 + _SURE)
+    return column.mean(1)
 
 
 def pool_outputs(logits: NDArray[np.float32], first: int, width: int, pooling: Pooling) -> float:
-    """One value for a finger, from `width` columns of its patches' logits. Higher is more live.
+    """`trace_pool` for one finger's patches x outputs."""
+    return float(_pool_session(width, pooling)(np.asarray(logits[None, :, first : first + width], np.float32))[0][0])
 
-    Several columns are features, whitened by the live captures' Gaussian. The length of their mean is then a
-    Mahalanobis distance, and the value is minus the logarithm of its square.
-    """
-    if width == 1:
-        return pool(logits[:, first].tolist(), pooling)
-    total = logits[:, first : first + width].sum(0)
-    return -math.log(float(total @ total) / len(logits) ** 2 + 1e-12)
+
+def pool(logits: Sequence[float] | NDArray[np.float32], pooling: Pooling) -> float:
+    """`trace_pool` for one finger's logits of one output."""
+    return pool_outputs(np.asarray(logits, np.float32)[:, None], 0, 1, pooling)
+
+
+def sigmoid(logits: ArrayLike) -> NDArray[np.float64]:
+    values = np.asarray(logits, np.float32)
+    return _sigmoid_session()(values.ravel())[0].reshape(values.shape).astype(np.float64)
+
+
+@cache
+def _pool_session(width: int, pooling: Pooling) -> Session:
+    logits = placeholder(np.float32, 1, "patches", width)
+    return Session(serialise({"logits": logits}, {"pooled": trace_pool(logits, 0, width, pooling)}), any_size=True)
+
+
+@cache
+def _sigmoid_session() -> Session:
+    logits = placeholder(np.float32, "logits")
+    return Session(serialise({"logits": logits}, {"scores": trace_sigmoid(logits)}), any_size=True)

@@ -1,17 +1,18 @@
 """From a capture to its patches. Scoring and training both go through here, so they can't drift apart."""
 
-import cv2
+from functools import cached_property
+from typing import cast
+
 import numpy as np
 from attrs import evolve, frozen
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from fpad_sdk.capture.finger import Finger
-from fpad_sdk.capture.image import Capture, Points
-from fpad_sdk.capture.quality import assess, ground_level
-from fpad_sdk.capture.small import check_reader_size, is_whole_small_frame
+from fpad_sdk.capture.image import Capture, Grey, Points, reduction
 from fpad_sdk.errors import FpadError, ModelError, PluginError, SettingError
-from fpad_sdk.fingers.regions import Cells
-from fpad_sdk.fingers.segmentation import Segmented, find_fingers
+from fpad_sdk.fingers.frames import cell_size
+from fpad_sdk.fingers.slaps import Segmented, split_fingers
+from fpad_sdk.fingers.small import check_reader_size, is_whole_small_frame
+from fpad_sdk.fingers.survey import Finger, GraphExtractor, Summary, Survey, survey
 from fpad_sdk.interfaces import PatchExtractor
 from fpad_sdk.model.schema import Pipeline
 from fpad_sdk.patches import Patches
@@ -67,89 +68,118 @@ def prepare(
     """
     if sensor is not None:
         check_reader_size(sensor)
-    working = capture.near(dpi)
-    points = None if minutiae is None else _minutiae_in(working, minutiae)
-    found = find_fingers(working, sensor)
-    if len(found) > 1 or len(found[0].segments) > 1:
-        return _prepare_slap(working, found, extractor, points, even_if_stopped)
-    finger, cells = found[0].segments[0], found[0].cells
-    if finger.reason is None and min(working.pixels.shape) < extractor.size and is_whole_small_frame(working, sensor):
-        patches = _cut_mirrored(extractor, working, finger, points)
-    else:
-        patches = _cut(extractor, working, finger, points, even_if_stopped)
+    frame = _Frame(capture, dpi, extractor, None if minutiae is None else _minutiae_in(capture, minutiae), sensor)
+    whole = frame.survey()
+    if not whole.summary.is_single and (slap := _prepare_slap(frame, whole, even_if_stopped)):
+        return slap
+    patches = frame.cut(whole) if even_if_stopped or not whole.summary.reason else frame.nothing
+    return one_finger(capture, whole.summary, patches)
+
+
+def one_finger(capture: Capture, summary: Summary, patches: Patches) -> Prepared:
+    """A frame that is judged whole. The patches are centred in the capture's pixels."""
     count = len(patches.centres)
-    reason = finger.reason or (None if count else Reason.POOR_CAPTURE)
-    quality, hints = assess(working, finger, cells, ground_level(working))
-    box = _box_of(cells, finger.cell, working)
-    fingers = () if reason is Reason.NO_FINGER else (PreparedFinger(box, slice(0, count), reason),)
-    return Prepared(Patches(patches.pixels, working.to_caller(patches.centres)), reason, fingers, tuple(hints), quality)
+    reason = summary.reason or (None if count else Reason.POOR_CAPTURE)
+    fingers = () if reason is Reason.NO_FINGER else (PreparedFinger(_box_of(summary.cells, capture), slice(0, count), reason),)
+    patches = Patches(patches.pixels, capture.to_caller(patches.centres))
+    return Prepared(patches, reason, fingers, summary.hints, summary.quality)
 
 
-def _prepare_slap(
-    capture: Capture, found: list[Segmented], extractor: PatchExtractor, points: Points | None, even_if_stopped: bool
-) -> Prepared:
-    boxes = [_box_of(one.cells, one.segments[0].cell, capture) for one in found]
-    fingers, parts, assessed = [], [], []
-    count, ground = 0, ground_level(capture)
-    for box, one in sorted(zip(boxes, found, strict=True), key=lambda pair: pair[0].x + pair[0].width / 2):
-        first, rows, segments = count, [], one.segments
-        for segment in segments:
-            parts.append(_within(segment, _cut(extractor, capture, segment, points, even_if_stopped)))
-            rows.append(slice(count, count + len(parts[-1].centres)))
-            count = rows[-1].stop
-        reason = segments[0].reason or (None if rows[0].stop > first else Reason.POOR_CAPTURE)
+class _Frame:
+    """A capture with the means to cut it: in the survey's own graph if the extractor has that form."""
+
+    def __init__(
+        self, capture: Capture, dpi: float, extractor: PatchExtractor, minutiae: Points | None, sensor: Sensor | None
+    ) -> None:
+        self.capture, self._dpi, self._extractor = capture, dpi, extractor
+        self._minutiae, self._sensor, self._factor = minutiae, sensor, reduction(capture.dpi, dpi)
+
+    def survey(self, region: Grey | None = None) -> Survey:
+        if hasattr(self._extractor, "trace") and min(self.capture.pixels.shape) >= self._extractor.size * self._factor:
+            return survey(self.capture, self._sensor, cast(GraphExtractor, self._extractor), self._factor, region)
+        return survey(self.capture, self._sensor, region=region)
+
+    def cut(self, found: Survey) -> Patches:
+        """The patches, centred in the capture's pixels."""
+        if found.patches:
+            return Patches(found.patches[0], found.patches[1].astype(np.float64))
+        working, size, name = self._working, self._extractor.size, type(self._extractor).__name__
+        (height, width), factor = working.pixels.shape, self.capture.dpi / working.dpi
+        if min(height, width) < size and not found.finger.reason and is_whole_small_frame(working, self._sensor):
+            # A small reader's frame is mirrored at its right and lower edge, to fill a patch.
+            padding = (0, max(0, size - height)), (0, max(0, size - width))
+            working = evolve(working, pixels=np.pad(working.pixels, padding, "symmetric"))
+        minutiae = None if self._minutiae is None else self._minutiae / (factor, factor, 1)
+        try:
+            patches = self._extractor.extract(working, evolve(found.finger, cell=found.finger.cell / factor), minutiae)
+        except FpadError:
+            raise
+        except Exception as error:
+            raise PluginError(f"The extractor {name} failed: {error!r}") from error
+        if patches.pixels.dtype != np.uint8 or patches.pixels.shape != (len(patches.centres), size, size):
+            raise PluginError(f"The extractor {name} must give uint8 patches of {size, size}.")
+        return Patches(patches.pixels, np.minimum(patches.centres, (width - 0.5, height - 0.5)) * factor)
+
+    @property
+    def nothing(self) -> Patches:
+        return Patches(np.empty((0, self._extractor.size, self._extractor.size), np.uint8), np.empty((0, 2)))
+
+    @cached_property
+    def _working(self) -> Capture:
+        return self.capture.near(self._dpi)
+
+
+def _prepare_slap(frame: _Frame, whole: Survey, even_if_stopped: bool) -> Prepared | None:
+    """Each finger that segmentation finds goes through the same graph. None if the frame is to be judged whole."""
+    contrast, capture = cast(Grey, whole.finger.contrast), frame.capture
+    surveys: dict[bytes, Survey] = {}
+
+    def surveyed(region: NDArray[np.bool_]) -> Survey:
+        if (key := region.tobytes()) not in surveys:
+            # Segmentation rounds the frame's size, and may count one cell more.
+            surveys[key] = frame.survey(contrast * region[: contrast.shape[0], : contrast.shape[1]])
+        return surveys[key]
+
+    def place(finger: Segmented) -> float:
+        box = _box_of(finger.cells, capture)
+        return box.x + box.width / 2
+
+    fingers, parts, tips, count = [], [], [], 0
+    for one in sorted(split_fingers(capture, lambda region: surveyed(region).summary.reason), key=place):
+        first, rows = count, []
+        for found in map(surveyed, one.segments):
+            parts.append(_within(found.finger, frame.cut(found)) if even_if_stopped or not one.reason else frame.nothing)
+            rows.append(slice(count, count := count + len(parts[-1].centres)))
+        reason = one.reason or (None if rows[0].stop > first else Reason.POOR_CAPTURE)
         # A phalanx without patches has no minutiae for the extractor that needs them, so none for a matcher.
         judged = tuple(span for span in rows if span.stop > span.start)
+        box = _box_of(one.cells, capture)
         fingers.append(PreparedFinger(box, slice(first, count), reason, judged if len(judged) > 1 else ()))
-        assessed.append(assess(capture, segments[0], one.cells, ground))
+        tips.append(surveyed(one.segments[0]).summary)
+    if not fingers:
+        return None
     centres = capture.to_caller(np.concatenate([part.centres for part in parts]))
+    reasons = {finger.reason for finger in fingers}
     return Prepared(
         Patches(np.concatenate([part.pixels for part in parts]), centres),
-        Reason.POOR_CAPTURE if all(finger.reason for finger in fingers) else None,
-        tuple(fingers),
-        tuple(hint for hint in Hint if any(hint in hints for _, hints in assessed)),
-        assessed[0][0],
+        None if None in reasons else fingers[0].reason,
+        () if reasons == {Reason.NO_FINGER} else tuple(fingers),
+        tuple(hint for hint in Hint if any(hint in tip.hints for tip in tips)),
+        tips[0].quality,
     )
-
-
-def _cut(
-    extractor: PatchExtractor, capture: Capture, finger: Finger, points: Points | None, even_if_stopped: bool
-) -> Patches:
-    shape = (extractor.size, extractor.size)
-    if finger.reason and not even_if_stopped:
-        return Patches(np.empty((0, *shape), np.uint8), np.empty((0, 2)))
-    try:
-        patches = extractor.extract(capture, finger, points)
-    except FpadError:
-        raise
-    except Exception as error:
-        raise PluginError(f"The extractor {type(extractor).__name__} failed: {error!r}") from error
-    if patches.pixels.dtype != np.uint8 or patches.pixels.shape != (len(patches.centres), *shape):
-        raise PluginError(f"The extractor {type(extractor).__name__} must give uint8 patches of {shape}.")
-    return patches
-
-
-def _cut_mirrored(extractor: PatchExtractor, capture: Capture, finger: Finger, points: Points | None) -> Patches:
-    """Patches of a small reader's frame that is smaller than a patch: it is mirrored at its right and lower edge."""
-    height, width = capture.pixels.shape
-    padding = (0, max(0, extractor.size - height)), (0, max(0, extractor.size - width))
-    mirrored = evolve(capture, pixels=np.pad(capture.pixels, padding, "symmetric"))
-    patches = _cut(extractor, mirrored, finger, points, even_if_stopped=False)
-    return Patches(patches.pixels, np.minimum(patches.centres, (width - 0.5, height - 0.5)))
 
 
 def _within(finger: Finger, patches: Patches) -> Patches:
     """The patches on this finger. An extractor that ignores the mask must not judge it by its neighbours' skin."""
-    region = finger.mask if finger.contrast is None else finger.mask | (finger.contrast > 0)
-    column, row, columns, rows = cv2.boundingRect(region.view(np.uint8))
+    cells = np.argwhere(finger.mask | (cast(Grey, finger.contrast) > 0))[:, ::-1]
     places = patches.centres / finger.cell
-    own = ((places >= (column - 1, row - 1)) & (places <= (column + columns + 1, row + rows + 1))).all(axis=1)
+    own = ((places >= cells.min(0, initial=10**6) - 1) & (places <= cells.max(0, initial=0) + 2)).all(axis=1)
     return Patches(patches.pixels[own], patches.centres[own])
 
 
-def _box_of(cells: Cells, cell: float, capture: Capture) -> Box:
+def _box_of(cells: tuple[float, ...], capture: Capture) -> Box:
     column, row, columns, rows = cells
-    (step_x, step_y), (x, y) = capture.scale, capture.origin
+    (step_x, step_y), (x, y), cell = capture.scale, capture.origin, cell_size(capture.dpi)
     step_x, step_y = cell * step_x, cell * step_y
     # A reader's flip makes a step negative.
     left = x + step_x * (column if step_x > 0 else column + columns)

@@ -5,8 +5,7 @@ from numpy.typing import ArrayLike
 
 from fpad_sdk.capture.image import Capture
 from fpad_sdk.capture.read import ImageLike, read_capture
-from fpad_sdk.capture.small import is_small_reader
-from fpad_sdk.errors import ImageError
+from fpad_sdk.fingers.small import is_small_reader
 from fpad_sdk.interfaces import Backend, PatchExtractor
 from fpad_sdk.result import Result
 from fpad_sdk.scoring.catalogue import Entry
@@ -29,9 +28,7 @@ class Route:
     ) -> Prepared:
         """Read a capture and cut its fingers' patches."""
         sensor = self.entry.sensor
-        capture = image if isinstance(image, Capture) else read_capture(image, sensor, finger)
-        if capture.dpi != sensor.dpi:
-            raise ImageError(f"This capture was read at {capture.dpi:g} dpi, so not for the reader '{sensor.id}'.")
+        capture = read_capture(image, sensor, finger)
         # A profile that was measured on large frames says nothing about small ones, whatever size the host declares.
         trained = self.entry.reader.sensor
         if trained is not sensor and trained.height and trained.width and not is_small_reader(trained):

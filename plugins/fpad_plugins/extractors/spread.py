@@ -2,19 +2,17 @@
 
 import math
 
-import cv2
 import numpy as np
 from attrs import field, frozen, validators
 
-from fpad_sdk.interfaces import Capture, Finger, Grey, Patches, Points
-from fpad_sdk.toolkit import windows_at
+from fpad_sdk.interfaces import Capture, Finger, Patches, Points
+from fpad_sdk.toolkit.tracing import Frames, Tensor, area_of, concat, cut_patches, eroded, lattice, read_reduced, ridge_mask, where
 
-_GOLDEN = (math.sqrt(5) - 1) / 2
-_FAINTEST = 0.075
-_NEIGHBOURS = np.ones((3, 3), np.uint8)
+# Faint ridges have this share of the frame's range of contrast, or this share of its highest.
+_FAINTEST = 0.07, 0.2
 
 
-@frozen(kw_only=True)
+@frozen(kw_only=True, cache_hash=True)
 class SpreadExtractor:
     """`count` patches at 500 dpi. At a higher resolution each shows less skin, so with `grow` there are a few more.
 
@@ -31,51 +29,39 @@ class SpreadExtractor:
     revision: int = field(default=1, init=False)
 
     def extract(self, capture: Capture, finger: Finger, minutiae: Points | None = None) -> Patches:
-        size, pixels = self.size, capture.pixels
-        height, width = pixels.shape
-        if min(height, width) < size:
-            return Patches(np.empty((0, size, size), np.uint8), np.empty((0, 2)))
-        cells = self._cells(finger, int(self.count * math.sqrt(max(1, capture.dpi / 500) if self.grow else 1)))
-        corners = np.rint((np.array(cells).reshape(-1, 2) + 0.5) * finger.cell - size / 2)
-        corners = np.minimum(np.maximum(corners, 0), (width - size, height - size))
-        patches = windows_at(pixels, corners[:, 1], corners[:, 0], size)
-        return Patches(_aligned(patches) if self.aligned and cells else patches, corners + size / 2)
+        if min(capture.pixels.shape) < self.size or not finger.mask.any():
+            return Patches(np.empty((0, self.size, self.size), np.uint8), np.empty((0, 2)))
+        pixels, centres = cut_patches(self, capture, finger)
+        return Patches(pixels, centres.astype(np.float64))
 
-    def _cells(self, finger: Finger, count: int) -> list[tuple[int, int]]:
-        """The mask's cells to centre on: a Fibonacci lattice, so each stands for an equal share of the finger."""
-        mask = finger.mask.view(np.uint8)
-        if self.faint and finger.contrast is not None:
-            mask = mask | _faint_ridges(finger.contrast)
+    def trace(self, frames: Frames, mask: Tensor, contrast: Tensor, factor: float) -> tuple[Tensor, Tensor]:
+        size, side = self.size, math.ceil(self.size * factor)
+        count = int(self.count * math.sqrt(max(1, frames.dpi / factor / 500) if self.grow else 1))
+        if self.faint:
+            mask = mask.at_least(ridge_mask(contrast, *_FAINTEST))
         # Staying off the rim keeps the platen out of the patches, unless the print is too thin for that.
-        rim = max(1, int(self.size / finger.cell / 2))
-        inner = cv2.erode(mask, _NEIGHBOURS, iterations=rim, borderValue=(0,))
-        rows, columns = (inner if cv2.countNonZero(inner) >= 2 * count else mask).view(np.bool_).nonzero()
-        # The cells in reading order, each as one number that sorts from left to right.
-        cells: list[int] = (columns * len(mask) + rows).tolist()
-        count = min(count, len(cells))
-        chosen = []
-        for index in range(count):
-            band = sorted(cells[index * len(cells) // count : (index + 1) * len(cells) // count])
-            chosen.append(divmod(band[int((0.5 + index * _GOLDEN) % 1 * len(band))], len(mask)))
-        return chosen
+        span = 2 * max(1, int(side / frames.cell / 2)) + 1
+        inner = eroded(mask, span, span)
+        rows, columns = lattice(where((area_of(inner) >= 2 * count)[:, None, None, None], inner, mask), count)
+        top, left = frames.corners((rows + 0.5) * frames.cell, (columns + 0.5) * frames.cell, side)
+        starts, (y, x) = frames.offsets(top, left), np.divmod(np.arange(size * size), size)
+        if self.aligned:
+            # As it is, transposed, mirrored, and both.
+            ys, xs = np.array([y, x, y, size - 1 - x]), np.array([x, y, size - 1 - x, y])
+            pixels = read_reduced(frames, starts, ys, xs, factor, self._sector(frames, starts, factor))
+        else:
+            pixels = read_reduced(frames, starts, y, x, factor)
+        centres = concat([left[:, :, None], top[:, :, None]], 2) + size * factor / 2
+        return pixels.astype(frames.flat.dtype).reshape(0, 0, size, size), centres
 
-
-def _faint_ridges(contrast: Grey) -> Grey:
-    low, high, _, _ = cv2.minMaxLoc(cv2.blur(contrast, (3, 3)))
-    # The lowest contrast is the platen's noise, unless the finger fills the frame: hence the cap.
-    _, mask = cv2.threshold(contrast, max(1, min(low + _FAINTEST * high, 0.2 * high)), 1, cv2.THRESH_BINARY)
-    return np.asarray(cv2.medianBlur(mask, 3), np.uint8)
-
-
-def _aligned(patches: Grey) -> Grey:
-    """In place. The direction comes from the structure tensor of every other pixel's diagonal differences."""
-    coarse = patches[:, ::2, ::2].astype(np.float32)
-    falling = (coarse[:, 1:, 1:] - coarse[:, :-1, :-1]).reshape(len(patches), -1)
-    rising = (coarse[:, :-1, 1:] - coarse[:, 1:, :-1]).reshape(len(patches), -1)
-    upright = (np.vecdot(falling, rising) > 0).tolist()
-    leaning = (np.vecdot(falling, falling) > np.vecdot(rising, rising)).tolist()
-    for patch, transposed, mirrored in zip(patches, upright, leaning, strict=True):
-        if transposed or mirrored:
-            turned = patch.T if transposed else patch
-            patch[:] = turned[:, ::-1] if mirrored else turned
-    return patches
+    def _sector(self, frames: Frames, starts: Tensor, factor: float) -> Tensor:
+        """The ridges' direction in each patch, 0 to 3, by the structure tensor of diagonal differences."""
+        side = self.size // 2
+        y, x = np.divmod(np.arange(side * side), side)
+        coarse = frames.read(starts, frames.offsets(2 * factor * y, 2 * factor * x)).float()
+        # Along flat rows, which is quick. The differences that wrap round a row's end count for nothing.
+        inside = x[: -side - 1] < side - 1
+        falling = (coarse[:, :, side + 1 :] - coarse[:, :, : -side - 1]) * inside
+        rising = (coarse[:, :, 1:-side] - coarse[:, :, side:-1]) * inside
+        upright, leaning = (falling * rising).sum(2) > 0, ((falling + rising) * (falling - rising)).sum(2) > 0
+        return upright.int() + 2 * leaning.int()

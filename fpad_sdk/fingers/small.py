@@ -61,6 +61,21 @@ def is_whole_small_frame(capture: Capture, sensor: Sensor | None) -> bool:
     return is_small_reader(sensor) and short * long >= 0.9 * declared
 
 
+def is_small_print(capture: Capture, sensor: Sensor | None) -> bool:
+    """Is this a small reader's whole frame, and does it show skin?"""
+    ridges = ridge_texture(capture) if is_whole_small_frame(capture, sensor) else None
+    return ridges is not None and ridges.is_skin()
+
+
+def is_small_piece(capture: Capture, box: list[float]) -> bool:
+    """Does the rectangle of this left, top, width and height hold ridges, too few for their flow to be followed?"""
+    left, top, width, height = map(round, box)
+    if not is_small(width, height, capture.dpi):
+        return False
+    ridges = ridge_texture(Capture(capture.pixels[top : top + height, left : left + width], capture.dpi))
+    return ridges is not None and ridges.has_ridges()
+
+
 @frozen(kw_only=True)
 class RidgeTexture:
     """Statistics of a small frame's ridge band. Variations are median deviations, as shares of the median."""
