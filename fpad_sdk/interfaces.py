@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from fpad_sdk.fingers.survey import Finger, GraphExtractor
 from fpad_sdk.capture.image import Capture, Grey, Points
+from fpad_sdk.fingers.survey import Finger, GraphExtractor
 from fpad_sdk.patches import Patches, PatchSet
 from fpad_sdk.sensor import Sensor
 

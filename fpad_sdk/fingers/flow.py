@@ -41,7 +41,9 @@ class Flow:
         """The part of the strength that one direction and its perpendicular account for, as in text or a wall."""
         xx, yy = self.x * self.x, self.y * self.y
         cosine, sine = (xx - yy) / (xx + yy), 2 * self.x * self.y / (xx + yy)  # Of the doubled angle.
-        real, imaginary = (((part * self.support).mean(1)) for part in (cosine * cosine - sine * sine, 2 * cosine * sine))
+        real, imaginary = (
+            ((part * self.support).mean(1)) for part in (cosine * cosine - sine * sine, 2 * cosine * sine)
+        )
         return (real * real + imaginary * imaginary).apply("Sqrt")
 
     def irregularity(self) -> Tensor:

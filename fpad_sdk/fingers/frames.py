@@ -45,7 +45,9 @@ class Frames:
             height, width = (constant(np.array([length]), np.int32) for length in (reader.height, reader.width))
             up, left, inverted = reader.flip_vertical, reader.flip_horizontal, reader.inverted
         origin = (height - 1) * width * up + (width - 1) * left
-        return cls(pixels.reshape(0, -1), height, width, dpi, cell, origin, width * (1 - 2 * up), 1 - 2 * left, inverted)
+        return cls(
+            pixels.reshape(0, -1), height, width, dpi, cell, origin, width * (1 - 2 * up), 1 - 2 * left, inverted
+        )
 
     def offsets(self, y: Operand, x: Operand) -> Tensor:
         """How far a step of whole pixels down and across goes in `flat`."""

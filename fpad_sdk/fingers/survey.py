@@ -104,7 +104,11 @@ def trace_survey(
 
 
 def survey(
-    capture: Capture, sensor: Sensor | None, cut: GraphExtractor | None = None, factor: float = 1, region: Grey | None = None
+    capture: Capture,
+    sensor: Sensor | None,
+    cut: GraphExtractor | None = None,
+    factor: float = 1,
+    region: Grey | None = None,
 ) -> Survey:
     """Run `trace_survey` on one capture, with the rule for small readers where ridges are too few to flow.
 

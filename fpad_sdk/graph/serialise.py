@@ -116,7 +116,9 @@ class _Writer:
         results = [name, f"{name}/places"] if tensor.operator == "TopK" else [name]
         node = graph.node.add(op_type=tensor.operator, input=[self.names[one] for one in tensor.inputs], output=results)
         for key, value in tensor.attributes.items():
-            node.attribute.add(name=key, **({"type": "INT", "i": value} if isinstance(value, int) else {"type": "INTS", "ints": value}))
+            node.attribute.add(
+                name=key, **({"type": "INT", "i": value} if isinstance(value, int) else {"type": "INTS", "ints": value})
+            )
         return name
 
     def _add_branch(self, graph: Any, tensor: Tensor, name: str) -> str:

@@ -147,7 +147,7 @@ def where(condition: Tensor, yes: Operand, no: Operand) -> Tensor:
 
 
 def only_if(needed: Tensor, compute: Callable[[], Tensor], otherwise: Tensor) -> Tensor:
-    """For each frame, `compute()` where it is `needed`. A CPU skips that work unless some frame of the batch needs it."""
+    """For each frame, `compute()` where it is `needed`. A CPU skips that work if no frame of the batch needs it."""
     condition = needed.float().max(0) > 0
     first = next(_serials)
     result = where(needed, compute(), otherwise)

@@ -80,7 +80,11 @@ def one_finger(capture: Capture, summary: Summary, patches: Patches) -> Prepared
     """A frame that is judged whole. The patches are centred in the capture's pixels."""
     count = len(patches.centres)
     reason = summary.reason or (None if count else Reason.POOR_CAPTURE)
-    fingers = () if reason is Reason.NO_FINGER else (PreparedFinger(_box_of(summary.cells, capture), slice(0, count), reason),)
+    fingers = (
+        ()
+        if reason is Reason.NO_FINGER
+        else (PreparedFinger(_box_of(summary.cells, capture), slice(0, count), reason),)
+    )
     patches = Patches(patches.pixels, capture.to_caller(patches.centres))
     return Prepared(patches, reason, fingers, summary.hints, summary.quality)
 
@@ -148,7 +152,9 @@ def _prepare_slap(frame: _Frame, whole: Survey, even_if_stopped: bool) -> Prepar
     for one in sorted(split_fingers(capture, lambda region: surveyed(region).summary.reason), key=place):
         first, rows = count, []
         for found in map(surveyed, one.segments):
-            parts.append(_within(found.finger, frame.cut(found)) if even_if_stopped or not one.reason else frame.nothing)
+            parts.append(
+                _within(found.finger, frame.cut(found)) if even_if_stopped or not one.reason else frame.nothing
+            )
             rows.append(slice(count, count := count + len(parts[-1].centres)))
         reason = one.reason or (None if rows[0].stop > first else Reason.POOR_CAPTURE)
         # A phalanx without patches has no minutiae for the extractor that needs them, so none for a matcher.

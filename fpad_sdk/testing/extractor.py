@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from attrs import evolve
 
-from fpad_sdk.capture.finger import find_finger
+from fpad_sdk.fingers.survey import find_finger
 from fpad_sdk.interfaces import Capture, Patches, PatchExtractor
 from fpad_sdk.simulator import simulate
 from fpad_sdk.testing.suite import FactorySuite

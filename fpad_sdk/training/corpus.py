@@ -14,6 +14,7 @@ from fpad_sdk._support.threads import in_order
 from fpad_sdk.capture.image import Capture, Grey
 from fpad_sdk.capture.read import read_capture
 from fpad_sdk.errors import DatasetError
+from fpad_sdk.fingers.survey import unchecked_finger
 from fpad_sdk.interfaces import PatchExtractor
 from fpad_sdk.patches import NONE, Patches, PatchSet
 from fpad_sdk.result import Reason
@@ -22,7 +23,7 @@ from fpad_sdk.training.casts import CASTS, imitate, stand_in
 from fpad_sdk.training.job import Job
 from fpad_sdk.training.rescaling import rescaled_patches
 from fpad_sdk.training.run import Run
-from fpad_sdk.training.views import DEGRADATIONS, Tiles, degraded, draw_kind, finger_in, handled
+from fpad_sdk.training.views import DEGRADATIONS, Tiles, degraded, draw_kind, handled
 
 _MAX_VIEWS = 120
 
@@ -135,11 +136,11 @@ class _Cutter:
                 views.append((handled(imitate(tile, kind, rng, recipe.leave_out), rng, altered=True), cast_labels))
             if recipe.synthetic_share and needs_spoofs:
                 views.append((handled(stand_in(tile, rng), rng), cast_labels | {"live": 0}))
-            finger = finger_in(tile.near(recipe.dpi))
+            finger = unchecked_finger(tile.near(recipe.dpi))
             for pixels, labels in views:
                 view = Capture(pixels, tile.dpi).near(recipe.dpi)
                 rescaled = pixels.shape != tile.pixels.shape
-                yield self._extractor.extract(view, finger_in(view) if rescaled else finger).pixels, labels
+                yield self._extractor.extract(view, unchecked_finger(view) if rescaled else finger).pixels, labels
 
 
 def _mapped(file: IO[bytes], count: int, size: int) -> Grey:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from attrs import frozen
 
 from fpad_sdk._support.threads import in_order
-from fpad_sdk.capture.finger import find_finger
 from fpad_sdk.capture.read import read_capture
-from fpad_sdk.capture.ridges import ridge_period
 from fpad_sdk.datasets.sample import Sample
 from fpad_sdk.errors import DatasetError
 from fpad_sdk.evaluation.evidence import count_fingers
+from fpad_sdk.fingers.period import ridge_period
+from fpad_sdk.fingers.survey import find_finger
 from fpad_sdk.model.validation import MIN_FINGERS, MIN_OF_CLASS, MINIMUM
 from fpad_sdk.sensor import Sensor
 

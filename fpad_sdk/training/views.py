@@ -11,12 +11,9 @@ import numpy as np
 from attrs import frozen
 from numpy.random import Generator
 
-from fpad_sdk.capture.finger import Finger
-from fpad_sdk.capture.flow import CELL, DPI
 from fpad_sdk.capture.image import Capture, Grey, Points
-from fpad_sdk.capture.mask import ridge_contrast, ridge_mask
-from fpad_sdk.capture.spectra import detail_of
 from fpad_sdk.evaluation import processing as ops
+from fpad_sdk.fingers.frames import CELL, DPI
 
 Transform = Callable[[Grey, Generator], Grey]
 # Each kind's weight in the draw, and its transform.
@@ -95,14 +92,6 @@ class Tiles:
         else:
             tile = np.rot90(pixels[top : top + size[1], left : left + size[0]], int(rng.integers(4)))
         return Capture(ops.as_grey(tile), self.capture.dpi)
-
-
-def finger_in(tile: Capture) -> Finger:
-    """The mask of a tile that is known to show a finger, which saves the finger check."""
-    small = tile.near(DPI)
-    rows, columns = (max(1, side // CELL) * CELL for side in small.pixels.shape)
-    contrast = ridge_contrast(detail_of(small.pixels[:rows, :columns]))
-    return Finger(ridge_mask(contrast).view(np.bool_), CELL * tile.dpi / small.dpi, None, contrast)
 
 
 def draw_kind(table: Mapping[str, tuple[float, object]], rng: Generator, leave_out: Collection[str] = ()) -> str:

@@ -6,7 +6,18 @@ import numpy as np
 from attrs import field, frozen, validators
 
 from fpad_sdk.interfaces import Capture, Finger, Patches, Points
-from fpad_sdk.toolkit.tracing import Frames, Tensor, area_of, concat, cut_patches, eroded, lattice, read_reduced, ridge_mask, where
+from fpad_sdk.toolkit.tracing import (
+    Frames,
+    Tensor,
+    area_of,
+    concat,
+    cut_patches,
+    eroded,
+    lattice,
+    read_reduced,
+    ridge_mask,
+    where,
+)
 
 # Faint ridges have this share of the frame's range of contrast, or this share of its highest.
 _FAINTEST = 0.07, 0.2
