@@ -1,13 +1,13 @@
 """The finger check: are the cells of a mask ridges that flow as a finger's do?"""
 
-from functools import partial
+from collections.abc import Callable
 
 import numpy as np
 from attrs import frozen
 
 from fpad_sdk.fingers.flow import measure_flow, pairs_in
-from fpad_sdk.fingers.frames import CELL, Frames, read_reduced
-from fpad_sdk.fingers.mask import area_of, dilated, lattice
+from fpad_sdk.fingers.frames import CELL, Frames
+from fpad_sdk.fingers.mask import area_of, dilated
 from fpad_sdk.graph.tensor import Tensor, only_if, where
 from fpad_sdk.result import Reason
 
@@ -18,6 +18,8 @@ FEWEST_CELLS = 38
 _FEW_PAIRS = 40
 # Pores, minutiae and uneven pressure keep skin below this share of power in one wave.
 _PUREST = 0.92
+# A likeness from here up to 1 is a poor capture, and no longer no finger.
+_NEARLY = 0.7**3
 
 
 @frozen
@@ -40,46 +42,49 @@ _CASCADE = (
 )
 
 
-def check_ridges(frames: Frames, mask: Tensor) -> Tensor:
-    """N codes of `REASONS`: none for a usable print, else `NO_FINGER` or `POOR_CAPTURE`."""
-    pairs = pairs_in(mask)
+def check_ridges(frames: Frames, mask: Tensor, middle: Tensor) -> Tensor:
+    """Codes of `REASONS`: none for a usable print, else `NO_FINGER` or `POOR_CAPTURE`."""
+    pairs, area = pairs_in(mask), area_of(mask)
     plenty = area_of(pairs) >= _FEW_PAIRS
-    likeness = _likeness(frames, pairs, _CASCADE[0]) * plenty.float()
+
+    def further(likeness: Tensor, stages: tuple[_Stage, ...], pairs: Callable[[], Tensor]) -> Tensor:
+        def measure() -> Tensor:
+            found = _likeness(frames, chosen := pairs(), stages[0]) * area_of(chosen).at_most(1)
+            return further(found, stages[1:], lambda: chosen) if stages[1:] else found
+
+        return only_if((likeness <= 1) & (area > 0), measure, likeness)
+
     # A small or broken print needs the windows that overhang its rim as well.
-    pairs = where(plenty[:, None, None, None], pairs, pairs_in(dilated(mask, 3)))
-    measurable = (area_of(pairs) > 0) & ~_is_moire(frames, mask)
-    for stage in _CASCADE[1:]:
-        likeness = only_if((likeness <= 1) & measurable, partial(_likeness, frames, pairs, stage), likeness)
-    usable = (likeness > 1) & (area_of(mask) >= FEWEST_CELLS)
-    poor = where(usable, 0, REASONS.index(Reason.POOR_CAPTURE))
-    return where(measurable & (likeness > 0.7), poor, REASONS.index(Reason.NO_FINGER))
+    first = where(plenty, _likeness(frames, pairs, _CASCADE[0]), 0)
+    likeness = further(first, _CASCADE[1:], lambda: where(plenty, pairs, pairs_in(dilated(mask, 3))))
+    poor = where((likeness > 1) & (area >= FEWEST_CELLS), 0, REASONS.index(Reason.POOR_CAPTURE))
+    return where((likeness > _NEARLY) & _is_true_detail(frames, middle), poor, REASONS.index(Reason.NO_FINGER))
 
 
 def _likeness(frames: Frames, pairs: Tensor, stage: _Stage) -> Tensor:
     """How much this is like a finger: above 1 if it passes the stage, and 0 for a pattern too even for skin."""
     flow = measure_flow(frames, pairs, stage.pairs, stage.taps)
-    strength, purity = flow.strength(), flow.purity.lowest([4 * stage.pairs // 3 + 1]).max(1)
+    strength, purity = flow.strength(), flow.purity.reshape(0, 1, 1, -1).lowest([4 * stage.pairs // 3 + 1]).max(3)
     # The cleaner the waves, the more their period must wander to be believed.
-    uneven = (purity <= _PUREST) & (flow.irregularity() >= (purity / 0.75).at_least(1) * stage.irregularity)
+    uneven = flow.irregularity() >= purity.at_least(0.75) * (stage.irregularity / 0.75)
     # Either can make up for the other: a clear arch hardly turns, and a dry whorl is faint.
-    turning = (strength - flow.rectilinearity()).at_least(0)
-    score = ((strength * turning * turning).at_least(1e-12).apply("Log") / 3).apply("Exp")
-    return where(uneven & (strength >= stage.strength), score / stage.ridge_score, 0)
+    turning = (strength - flow.rectilinearity()).apply("Relu")
+    score = strength * turning * turning / stage.ridge_score**3
+    return where(uneven & (purity <= _PUREST) & (strength >= stage.strength), score, 0)
 
 
-def _is_moire(frames: Frames, mask: Tensor) -> Tensor:
-    """Did sampling invent the ridges? A pattern that fine loses most of its contrast to a true reduction."""
-    rows, columns = lattice(mask, 1)
-    corner = frames.corners((rows + 0.5) * frames.cell, (columns + 0.5) * frames.cell, int(3 * frames.cell))
-    start, factor = frames.offsets(*corner), frames.cell / CELL
-    y, x = np.divmod(np.arange(0, (3 * CELL - 1) ** 2, 4), 3 * CELL - 1)
-    reduced = read_reduced(frames, start, y, x, factor)
-    whole = frames.read(start, frames.offsets(y * factor, x * factor))
+def _is_true_detail(frames: Frames, middle: Tensor) -> Tensor:
+    """As against moiré, which sampling makes of a pattern so fine that a true reduction loses most of its contrast."""
+    side = round(frames.cell / CELL)
+    y, x = (np.multiply(one, frames.cell / CELL).astype(int) for one in np.divmod(np.arange(0, 22**2, 5), 22))
+    down, across = np.divmod(np.arange(side * side)[:, None], side)
+    offsets = frames.offsets(y + down, x + across).reshape(-1)
+    blocks = frames.read(frames.corners(middle, int(3 * frames.cell)), offsets, len(y)).float()
     # The allowance of one grey level is for the sensor noise in a faint print.
-    return deviation(reduced.float()) + 1 < 0.66 * deviation(whole.float())
+    return deviation(blocks.mean(2)) + 1 >= 0.66 * deviation(blocks)
 
 
 def deviation(pixels: Tensor) -> Tensor:
-    """N standard deviations of N x P x K values."""
-    centred = pixels - pixels.mean(1, 2, keepdims=True)
-    return (centred * centred).mean(1, 2).apply("Sqrt")
+    """The standard deviation of each frame's values."""
+    centred = pixels - pixels.mean(2, 3)
+    return (centred * centred).mean(2, 3).apply("Sqrt")

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from fpad_sdk.fingers.frames import CELL, Frames
 from fpad_sdk.fingers.mask import eroded, lattice
-from fpad_sdk.graph.tensor import Tensor, concat, constant
+from fpad_sdk.graph.tensor import Tensor, concat, constant, where
 
 _WINDOW = 3 * CELL
 _LONGEST_PERIOD = 9.0
@@ -25,26 +25,21 @@ _HIGH_PASS = 1 - np.prod([np.sinc(5 * part) / np.sinc(part) for part in (_BINS.r
 
 @frozen(eq=False)
 class Flow:
-    """N x windows: the dominant wave (`x` and `y`, in cycles a pixel at about 250 dpi), its share of the power
-    (`purity`), and how well the window repeats at its partner's wave (`support`)."""
+    """For each window: its dominant wave (y and x, in cycles a pixel at about 250 dpi), that wave's share of the
+    power (`purity`), and how well the window repeats at its partner's wave (`support`)."""
 
-    x: Tensor
-    y: Tensor
+    waves: Tensor
     purity: Tensor
     support: Tensor
 
     def strength(self) -> Tensor:
         """The mean support: 0 for noise, edges and checkerboards, some 0.3 for a print, near 1 for a grating."""
-        return self.support.mean(1)
+        return self.support.mean(2)
 
     def rectilinearity(self) -> Tensor:
         """The part of the strength that one direction and its perpendicular account for, as in text or a wall."""
-        xx, yy = self.x * self.x, self.y * self.y
-        cosine, sine = (xx - yy) / (xx + yy), 2 * self.x * self.y / (xx + yy)  # Of the doubled angle.
-        real, imaginary = (
-            ((part * self.support).mean(1)) for part in (cosine * cosine - sine * sine, 2 * cosine * sine)
-        )
-        return (real * real + imaginary * imaginary).apply("Sqrt")
+        quadrupled = _doubled(_doubled(self.waves / _length(self.waves)))
+        return _length((quadrupled * self.support).mean(2))
 
     def irregularity(self) -> Tensor:
         """How far the waves typically lie from the conic that fits them best, as a share of their frequency.
@@ -52,16 +47,25 @@ class Flow:
         The waves of stripes are one point, those of wavy stripes lie on a line, and those of rings on an
         ellipse. A finger's period wanders whatever the direction.
         """
-        x, y, weights = self.x[:, None], self.y[:, None], self.support.at_least(1e-3)[:, None]
+        weights = self.support.at_least(1e-3)
+        monomials = (self.waves @ [[1, 1, 0], [0, 0, 1]]) * (self.waves @ [[1, 0, 0], [0, 1, 1]])
         # Weighted least squares by Gram-Schmidt, which needs no inverse and so bears a degenerate conic.
-        terms = concat([x * x * weights, x * y * weights, y * y * weights, weights], 1)
-        for _ in range(3):
-            first, terms = terms[:, :1], terms[:, 1:]
-            along = (terms * first).sum(2, keepdims=True) / ((first * first).sum(2, keepdims=True) + 1e-14)
-            terms = terms - along * first
+        terms = concat([monomials * weights, weights], 3)
+        for column in range(3):
+            products = (terms * (term := terms[..., column])).sum(2)
+            terms = terms - term * (products / (products[..., column] + 1e-14))
         # A geometric mean, so that a few windows on the pattern's rim or centre don't make it look irregular.
-        logs = (abs(terms / weights) + 0.004).apply("Log")
-        return ((logs * weights).sum(1, 2) / weights.sum(1, 2)).apply("Exp") / 2
+        logs = (abs(terms[..., 3] / weights) + 0.004).apply("Log")
+        return ((logs * weights).sum(2) / weights.sum(2)).apply("Exp") / 2
+
+
+def _doubled(vectors: Tensor) -> Tensor:
+    """Unit vectors in doubled-angle form."""
+    return (vectors @ [[1, 2], [1, 0]]) * (vectors @ [[1, 0], [-1, 1]])
+
+
+def _length(vectors: Tensor) -> Tensor:
+    return vectors.apply("ReduceL2", constant([3], np.int64))
 
 
 def pairs_in(mask: Tensor) -> Tensor:
@@ -74,44 +78,41 @@ def pairs_in(mask: Tensor) -> Tensor:
 
 def measure_flow(frames: Frames, pairs: Tensor, count: int, taps: int = 1) -> Flow:
     """The flow in `count` of the pairs, with each pixel of a window the mean of `taps` x `taps` of the frame's."""
-    rows, columns = lattice(pairs, count)
-    level_rows = pairs.length(2).float() / 2
-    upright = (rows >= level_rows).float()
-    rows, level = rows - upright * level_rows, 1 - upright
-    y, x = (concat([middle - apart, middle + apart], 1) for middle, apart in ((rows, upright), (columns, level)))
-    starts = frames.offsets(*frames.corners((y + 0.5) * frames.cell, (x + 0.5) * frames.cell, int(3 * frames.cell)))
+    points, rows = lattice(pairs, count), frames.grid[0].float()
+    upright = (points[..., 0] >= rows).float()
+    middles, apart = points - upright * (rows * [1, 0]), upright * [1, -1] + [0, 1]
+    corners = frames.corners(concat([middles - apart, middles + apart], 2), int(3 * frames.cell))
     steps = ((np.arange(_WINDOW) + np.arange(taps)[:, None] / taps) * (frames.cell / CELL)).astype(int)
-    offsets = frames.offsets(steps[:, None, :, None], steps[None, :, None, :])
-    windows = frames.read(starts, offsets.reshape(-1)).float()
-    power = _power(windows.reshape(0, 0, taps**2, -1).mean(2) if taps > 1 else windows)
+    offsets = frames.offsets(steps[:, None, :, None], steps[None, :, None, :]).reshape(-1)
+    windows = frames.read(corners, offsets, (taps * _WINDOW) ** 2).float()
+    power = _power(windows.reshape(0, 2 * count, taps**2, -1).mean(2) if taps > 1 else windows)
 
-    peaks = (power * _SEARCHED).argmax(2)
-    near = power.take_along(peaks[:, :, None] + _AROUND, 2)
+    peaks = (power * _SEARCHED).argmax(3)
+    near = power.take_along(peaks + _AROUND, 3)
     # There is no purity where the peak is only the slope of something outside the searched band.
-    purity = near.sum(2) * near.argmax(2).equals(4).float()
+    purity = where(near[..., 4] >= near.max(3), near.sum(3), 0)
     # A parabola through the logarithms finds the peak between the bins. On a slope, it goes half a bin.
-    logs, unit = near.apply("Log"), np.eye(9)
-    rise = logs @ (unit[:, [5, 7]] - unit[:, [3, 1]])
-    bend = logs @ (2 * unit[:, [4, 4]] - unit[:, [5, 7]] - unit[:, [3, 1]])
-    waves = constant(np.stack([_BINS.real, _BINS.imag], 1)).take(peaks)
+    logs, (before, peak, after) = near.apply("Log"), (np.eye(9)[:, bins] for bins in ([1, 3], [4, 4], [7, 5]))
+    rise, bend = logs @ (after - before), logs @ (2 * peak - before - after)
+    peaks = peaks.reshape(0, 1, -1)
+    waves = constant(np.stack([_BINS.imag, _BINS.real], 1)).take(peaks)
     waves = waves + rise / (bend.at_least(abs(rise) + 1e-6) * (2 * _WINDOW))
-    partners = concat([peaks[:, count:], peaks[:, :count]], 1)
+    partners = peaks.apply("Gather", constant(np.roll(np.arange(2 * count), count), np.int64), axis=2)
     # A window with next to no power at its own peak holds only the leakage of something coarser.
-    support = (power * _templates().take(partners)).sum(2) * (purity > 0.05).float()
-    return Flow(waves[:, :, 0], waves[:, :, 1], purity, support)
+    return Flow(waves, purity, where(purity > 0.05, (power * _templates().take(partners)).sum(3), 0))
 
 
 def _power(windows: Tensor) -> Tensor:
-    """The spectra of N x P x pixels, each summing to 1 over half the plane. The DFT is two products with its basis."""
+    """The spectra of windows, each summing to 1 over half the plane. The DFT is two products with its basis."""
     steps = np.arange(_WINDOW)
     taper = np.sin(np.pi * (steps + 0.5) / _WINDOW) ** 1.5
     across = taper[:, None] * np.exp(-2j * np.pi * np.outer(steps, _ACROSS))
     down = taper * np.exp(-2j * np.pi * np.outer(_DOWN, steps))
     down = np.stack([down, 1j * down], 2).reshape(len(_DOWN), -1)
-    centred = (windows - windows.mean(2, keepdims=True)).reshape(0, 0, _WINDOW, _WINDOW)
+    centred = (windows - windows.mean(3)).reshape(0, -1, _WINDOW, _WINDOW)
     halfway = (centred @ np.hstack([across.real, across.imag])).reshape(0, 0, 2 * _WINDOW, -1)
     parts = np.vstack([down.real, down.imag]) @ halfway
-    power = (parts * parts).reshape(0, 0, 2, -1).sum(2) * _HIGH_PASS**2 + 1
+    power = (parts * parts).reshape(0, 0, 2, -1).sum(2).reshape(0, 1, -1, len(_BINS)) * _HIGH_PASS**2 + 1
     return power / (power @ _ONCE[:, None])
 
 

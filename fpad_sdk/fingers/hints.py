@@ -4,14 +4,13 @@ import numpy as np
 
 from fpad_sdk.capture.image import reduction
 from fpad_sdk.fingers.check import FEWEST_CELLS, deviation
-from fpad_sdk.fingers.frames import Frames, read_reduced
-from fpad_sdk.fingers.mask import area_of
-from fpad_sdk.graph.tensor import Tensor, arange, where
-from fpad_sdk.result import Hint
+from fpad_sdk.fingers.frames import Frames, cell_size, read_reduced
+from fpad_sdk.graph.tensor import Tensor
+from fpad_sdk.result import Hint, Quality
 
 _DPI = 500
 # Grey levels are measured on some pairs of lines across a square in the middle of the print.
-_WINDOW_CELLS, _LINES = 6, 12
+_WINDOW_CELLS, _LINES = 6, 24
 _GROUND_SAMPLES = 8
 _LEAST_SHARPNESS = 0.63
 # Under this contrast, rounding to whole grey levels hides any blur.
@@ -26,70 +25,62 @@ _DEEP_ENOUGH_CELLS, _DEEP_ENOUGH_OF_PLATEN = 18, 0.65
 _CUT_SHARE = 0.7
 
 
-def assess(frames: Frames, mask: Tensor, reason: Tensor) -> list[Tensor]:
-    """N floats each: the mask's column, row, columns and rows; the fields of `Quality`; and a bit for each `Hint`."""
-    widths, heights = mask.sum(3)[:, 0], mask.sum(2)[:, 0]
-    (row, rows), (column, columns) = _extent(widths), _extent(heights)
-    area, scale = area_of(mask), frames.cell / 16 * _DPI / frames.dpi
-    found = area > 0
-    y, x = (
-        where(found, (first + count / 2) * frames.cell, length.float() / 2)
-        for first, count, length in ((row, rows, frames.height), (column, columns, frames.width))
-    )
-    ground, (level, contrast, sharpness) = _ground_level(frames), _grey_levels(frames, y, x)
-
-    # Each of these three faults also lowers the measures of the next, so only the first is named.
-    dark = (ground < _DARKEST_GROUND) | (level < (ground * _DARKEST_SHARE_OF_GROUND).at_least(_DARKEST_PRINT))
-    blurred = ~dark & (sharpness < _LEAST_SHARPNESS) & (contrast > _MEASURABLE_CONTRAST)
-    faint = ~dark & ~blurred & (contrast < where(level > _PALE, _LEAST_CONTRAST_WHEN_PALE, _LEAST_CONTRAST))
-    enough = ((mask.length(2) * mask.length(3)).float() * _ENOUGH_OF_PLATEN).at_most(_ENOUGH_CELLS / scale**2)
-    hints = {
-        Hint.TOO_DARK: dark,
-        Hint.BLURRED: blurred,
-        Hint.TOO_FAINT: found & faint,
-        Hint.TOO_LITTLE_AREA: found & ((area < enough) | ((reason > 0) & (area < FEWEST_CELLS))),
-        Hint.OFF_THE_EDGE: found & (_is_cut(widths, rows, columns, scale) | _is_cut(heights, columns, rows, scale)),
-    }
-    first, *others = (hints[hint].float() * 2**bit for bit, hint in enumerate(Hint))
-    return [column, row, columns, rows, ground, contrast, sharpness, sum(others, first)]
-
-
-def _extent(lines: Tensor) -> tuple[Tensor, Tensor]:
-    """The first line that holds cells, and the count of lines from it to the last."""
-    filled = lines.at_most(1)
-    first = filled.argmax(1).float()
-    return first, (filled * (arange(lines.length(1)) + 1)).max(1) - first
-
-
-def _ground_level(frames: Frames) -> Tensor:
-    """The grey level of the bare platen, or of the valleys: the 95th percentile of a grid of pixels."""
+def measure_quality(frames: Frames, middle: Tensor) -> list[Tensor]:
+    """The fields of `Quality`, and the mean grey level, around a point."""
+    # The ground is the bare platen, or the valleys: the 95th percentile of a grid of pixels.
     shares = np.arange(_GROUND_SAMPLES) / _GROUND_SAMPLES
     grid = frames.offsets(frames.height.float() * shares[:, None], frames.width.float() * shares)
-    return frames.read_all(grid.reshape(-1)).lowest([_GROUND_SAMPLES**2 * 95 // 100 + 1]).max(1)
+    ground = frames.read_all(grid, _GROUND_SAMPLES**2).lowest([_GROUND_SAMPLES**2 * 95 // 100 + 1]).max(3)
 
-
-def _grey_levels(frames: Frames, y: Tensor, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The mean, the standard deviation and the mean spatial frequency around N points."""
-    factor = reduction(frames.dpi, _DPI)
-    length = int(_WINDOW_CELLS / 2 * frames.cell / factor) - 1
-    side = _WINDOW_CELLS * frames.cell
-    down, across = np.linspace(-side / 2, side / 2, 2 * _LINES), np.tile([-side / 4, side / 4], _LINES)
-    # Each line is the top of a square, which keeps it inside the frame.
-    starts = frames.offsets(*frames.corners(y[:, None] + (down + side / 4), x[:, None] + across, int(side / 2)))
-    pixels = read_reduced(frames, starts, *np.divmod(np.arange(2 * length), length), factor).float()
-    upper = pixels[:, :, :length]
-    steps = pixels[:, :, length:] - upper, upper[:, :, 1:] - upper[:, :, :-1]
-    vertical, horizontal = ((step * step).mean(1, 2) for step in steps)
-    contrast = deviation(pixels)
+    # Each pair of lines is the top of a square half as wide as the window, which keeps it inside the frame.
+    half, factor = _WINDOW_CELLS / 2, reduction(frames.dpi, _DPI)
+    squares = np.stack([np.linspace(-0.5, 1.5, _LINES), np.resize([-0.5, 0.5], _LINES)], 1) * half
+    length = int(half * frames.cell / factor) - 1
+    corners = frames.corners(middle + squares, int(half * frames.cell))
+    pixels = read_reduced(frames, corners, *np.divmod(np.arange(2 * length), length), factor).float()
+    down, across = pixels[..., length:] - pixels[..., :length], pixels[..., 1:length] - pixels[..., : length - 1]
     # The root mean square gradient for each unit of contrast is the mean spatial frequency, whatever the gain.
-    sharpness = (vertical + horizontal).apply("Sqrt") / contrast.at_least(1e-3) * (frames.dpi / factor / _DPI)
-    return pixels.mean(1, 2), contrast, sharpness
+    gradient = ((down * down).mean(2, 3) + (across * across).mean(2, 3)).apply("Sqrt") * (frames.dpi / factor / _DPI)
+    contrast = deviation(pixels)
+    return [ground, contrast, gradient / contrast.at_least(1e-3), pixels.mean(2, 3)]
 
 
-def _is_cut(lines: Tensor, depth: Tensor, breadth: Tensor, scale: float) -> Tensor:
+def hints_of(
+    quality: Quality, level: float, lines: tuple[list[float], list[float]], dpi: float, *, stopped: bool
+) -> tuple[Hint, ...]:
+    """What the person can change about one finger.
+
+    Args:
+        lines: The count of its cells in each row, and in each column.
+    """
+    (ground, contrast, sharpness), (widths, heights), hints = quality, lines, []
+    area, scale = sum(widths), cell_size(dpi) / 16 * _DPI / dpi
+    # Each of these three faults also lowers the measures of the next, so only the first is named.
+    if ground < _DARKEST_GROUND or level < max(_DARKEST_PRINT, _DARKEST_SHARE_OF_GROUND * ground):
+        hints.append(Hint.TOO_DARK)
+    elif sharpness < _LEAST_SHARPNESS and contrast > _MEASURABLE_CONTRAST:
+        hints.append(Hint.BLURRED)
+    elif area and contrast < (_LEAST_CONTRAST_WHEN_PALE if level > _PALE else _LEAST_CONTRAST):
+        hints.append(Hint.TOO_FAINT)
+    if area:
+        enough = min(_ENOUGH_CELLS / scale**2, _ENOUGH_OF_PLATEN * len(widths) * len(heights))
+        if area < enough or (stopped and area < FEWEST_CELLS):
+            hints.append(Hint.TOO_LITTLE_AREA)
+        if _is_cut_off(widths, heights, scale) or _is_cut_off(heights, widths, scale):
+            hints.append(Hint.OFF_THE_EDGE)
+    return tuple(hints)
+
+
+def extent(lines: list[float]) -> tuple[int, int]:
+    """The first line that holds cells, and the count of lines from it to the last."""
+    filled = bytes(map(bool, lines))
+    return max(0, filled.find(1)), len(filled.strip(b"\0"))
+
+
+def _is_cut_off(lines: list[float], others: list[float], scale: float) -> bool:
     """Does an edge of the frame cut the print near its widest, while there is room on the other side?
 
     A well placed finger may run off the platen too, but then it reaches far into it.
     """
-    deep_enough = (lines.length(1).float() * _DEEP_ENOUGH_OF_PLATEN).at_most(_DEEP_ENOUGH_CELLS / scale)
-    return (depth < deep_enough) & (lines[:, 0].at_least(lines[:, -1]) >= breadth * _CUT_SHARE)
+    edge, deep_enough = max(lines[0], lines[-1]), min(_DEEP_ENOUGH_CELLS / scale, _DEEP_ENOUGH_OF_PLATEN * len(lines))
+    return edge > 0 and extent(lines)[1] < deep_enough and edge >= _CUT_SHARE * extent(others)[1]

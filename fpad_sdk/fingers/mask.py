@@ -1,11 +1,12 @@
-"""Which cells of a frame hold ridges. Maps of cells are N x 1 x rows x columns floats, and a mask holds 0 or 1."""
+"""Which cells of a frame hold ridges. A mask is a map of cells that holds 0 or 1."""
 
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fpad_sdk.fingers.frames import Frames
-from fpad_sdk.graph.tensor import Tensor, arange
+from fpad_sdk.graph.tensor import Tensor, arange, concat
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 # Under this amplitude, in grey levels, detail is rounding noise.
@@ -14,16 +15,15 @@ _LEAST_CONTRAST = 1
 
 def cell_maps(frames: Frames) -> tuple[Tensor, Tensor]:
     """Each cell's contrast, which is the mean amplitude of its fine detail, and its grey level: from 16 pixels."""
-    rows, columns = ((length.float() / frames.cell + 1e-4).int() * 4 for length in (frames.height, frames.width))
-    down, across = arange(rows), arange(columns)
-    step = frames.cell / 4
+    rows, columns = (count * 4 for count in frames.grid)
+    down, across, step = arange(rows), arange(columns), frames.cell / 4
 
     # Every other sample is shifted by half a step, since ridges of two steps could pass unseen through a square grid.
     def shift(places: Tensor) -> Tensor:
-        return (places - (places / 2).apply("Floor") * 2) * (step / 2)
+        return (places - (places / 2).int().float() * 2) * (step / 2)
 
-    offsets = frames.offsets(down * step, shift(down))[:, None] + frames.offsets(shift(across), across * step)
-    samples = frames.read_all(offsets.reshape(-1)).reshape(0, 1, rows, columns)
+    starts = frames.offsets(down * step, shift(down)).reshape(-1, 1)
+    samples = frames.read_all(starts + frames.offsets(shift(across), across * step), columns)
     contrast, grey = (
         values.apply("AveragePool", kernel_shape=(4, 4), strides=(4, 4))
         for values in (abs(samples - smoothed(samples)), samples)
@@ -37,7 +37,7 @@ def ridge_mask(contrast: Tensor, share: float = 0.25, cap: float = 0.45) -> Tens
     The lowest is the platen's noise, unless the finger fills the frame: hence the `cap`, a share of the highest.
     """
     smooth = smoothed(contrast)
-    low, high = smooth.min(2, 3, keepdims=True), smooth.max(2, 3, keepdims=True)
+    low, high = smooth.min(2, 3), smooth.max(2, 3)
     floor = (low + share * (high - low)).at_most(cap * high).at_least(_LEAST_CONTRAST)
     return majority((contrast > floor).float())
 
@@ -49,7 +49,7 @@ def smoothed(values: Tensor) -> Tensor:
 
 def majority(mask: Tensor) -> Tensor:
     """A 3 x 3 median filter."""
-    return (smoothed(mask) > 0.49).float()
+    return smoothed(mask).apply("Round")
 
 
 def eroded(mask: Tensor, height: int, width: int) -> Tensor:
@@ -65,17 +65,30 @@ def dilated(values: Tensor, side: int) -> Tensor:
 
 
 def area_of(mask: Tensor) -> Tensor:
-    """N counts of cells."""
-    return mask.reshape(0, -1).sum(1)
+    return mask.sum(2, 3)
 
 
-def lattice(mask: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """N x `count` rows and columns of cells: a Fibonacci lattice, so each stands for an equal share of the mask."""
+def cell_places(frames: Frames) -> Tensor:
+    """The row and the column of each cell, in reading order."""
+    rows, columns = frames.grid
+    down, across = arange(rows).reshape(-1, 1, 1) * [1, 0], arange(columns).reshape(-1, 1) * [0, 1]
+    return (down + across).reshape(-1, 2)
+
+
+def centroid(frames: Frames, mask: Tensor) -> Tensor:
+    """One point, in cells. That of an empty mask is the middle of the frame."""
+    weights = (mask + 1e-6).reshape(0, 1, 1, -1)
+    return weights @ cell_places(frames) / weights.sum(3)
+
+
+def lattice(mask: Tensor, count: int) -> Tensor:
+    """`count` points, in cells: a Fibonacci lattice, so each stands for an equal share of the mask."""
+
+    def quantiles(counts: Tensor, shares: ArrayLike) -> Tensor:
+        """1 from where the running sum reaches each share."""
+        return (counts.cumsum(3) >= counts.sum(3) * shares).float()
+
     order = np.arange(count)[:, None]
-    widths = mask.sum(3)
-    ends = widths.cumsum(2)
-    above = ends < ends[:, :, -1:] * ((order + 0.5) / count)
-    rows = above.float().sum(2, keepdims=True)
-    lines = (arange(mask.length(2)).equals(rows).float() @ mask[:, 0]).cumsum(2)
-    columns = (lines < lines[:, :, -1:] * ((0.5 + order * _GOLDEN) % 1)).float().sum(2)
-    return rows[:, :, 0], columns
+    down = quantiles(mask.sum(3).reshape(0, 1, 1, -1), (order + 0.5) / count)
+    across = quantiles(down.apply("Hardmax") @ mask, (0.5 + order * _GOLDEN) % 1)
+    return concat([down.argmax(3), across.argmax(3)], 3).float()

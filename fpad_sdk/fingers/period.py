@@ -34,9 +34,9 @@ def ridge_period(capture: Capture, finger: Finger) -> float | None:
         pixels = cv2.resize(capture.pixels, None, fx=scale, fy=scale, interpolation=method)
         rows, columns = (side // CELL for side in pixels.shape)
         mask = cv2.resize(finger.mask.view(np.uint8), (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT)
-        (pairs,), (x,), (y,), (support,) = _session()(pixels[None], mask[None, None])
+        pairs, waves, support = map(np.squeeze, _session()(pixels[None], mask[None, None]))
         if pairs >= _FEWEST_PAIRS and support.mean() > best:
-            median = np.quantile(np.hypot(x, y), 0.5, weights=np.maximum(support, 0), method="inverted_cdf")
+            median = np.quantile(np.hypot(*waves.T), 0.5, weights=np.maximum(support, 0), method="inverted_cdf")
             best, period = support.mean(), 1 / float(median) / scale
     return period
 
@@ -48,5 +48,5 @@ def _session() -> Session:
     # A mask made at the wrong resolution may be next to empty; then the whole frame is searched.
     pairs = where(area_of(pairs) >= _FEWEST_PAIRS, pairs, pairs_in(mask.float().at_least(1)))
     flow = measure_flow(frames, pairs, 128)
-    outputs = {"pairs": area_of(pairs), "x": flow.x, "y": flow.y, "support": flow.support}
+    outputs = {"pairs": area_of(pairs), "waves": flow.waves, "support": flow.support}
     return Session(serialise({"pixels": pixels, "mask": mask}, outputs), any_size=True)

@@ -3,8 +3,8 @@
 import math
 
 from fpad_sdk.fingers.frames import Frames
-from fpad_sdk.fingers.mask import area_of, dilated, eroded, majority, smoothed
-from fpad_sdk.graph.tensor import Tensor, arange
+from fpad_sdk.fingers.mask import area_of, cell_places, centroid, dilated, eroded, majority, smoothed
+from fpad_sdk.graph.tensor import Tensor
 
 _LEAST_CONTRAST = 2
 _FAINTEST = 0.1
@@ -13,16 +13,15 @@ _LARGEST_AREA = 800
 
 
 def is_single_print(frames: Frames, contrast: Tensor, grey: Tensor) -> Tensor:
-    """N truths: is all the texture in one oval of a print's size?"""
+    """Is all the texture in one oval of a print's size?"""
     smooth = smoothed(contrast)
-    low, high = smooth.min(2, 3, keepdims=True), smooth.max(2, 3, keepdims=True)
+    low, high = smooth.min(2, 3), smooth.max(2, 3)
     floor = (2 * low + 1).at_most(high / 6).at_least(_FAINTEST * high).at_least(_LEAST_CONTRAST)
     textured = dilated(eroded(majority((contrast > floor).float()), 3, 3), 3)
     area = area_of(textured)
-    weights = textured / area.at_least(1)[:, None, None, None]
-    y, x = arange(contrast.length(2))[:, None], arange(contrast.length(3))
-    y, x = (place - (weights * place).sum(2, 3, keepdims=True) for place in (y, x))
-    yy, xy, xx = (area_of(weights * one * other) for one, other in ((y, y), (x, y), (x, x)))
+    places = cell_places(frames) - centroid(frames, textured)
+    moments = textured.reshape(0, 1, 1, -1) @ ((places @ [[1, 1, 0], [0, 0, 1]]) * (places @ [[1, 0, 0], [0, 1, 1]]))
+    yy, xy, xx = (moments[..., column] for column in range(3))
     # No shape has more area for its second moments than an ellipse. Two that touch have 0.89 of that.
     ellipse = (yy * xx - xy * xy).at_least(0).apply("Sqrt") * (4 * math.pi)
-    return (area >= _ELLIPTIC * ellipse) & (area < _LARGEST_AREA)
+    return (area * area >= _ELLIPTIC * ellipse) & (area < _LARGEST_AREA)

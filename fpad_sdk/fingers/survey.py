@@ -1,8 +1,9 @@
 """All that is found in a frame before the network runs: traced once, for `score`, training and the exported graph."""
 
 import math
-from functools import cache, lru_cache
-from typing import Any, Protocol
+from collections.abc import Hashable
+from functools import lru_cache
+from typing import Protocol
 
 import numpy as np
 from attrs import evolve, frozen
@@ -11,8 +12,8 @@ from numpy.typing import NDArray
 from fpad_sdk.capture.image import Capture, Grey
 from fpad_sdk.fingers.check import REASONS, check_ridges
 from fpad_sdk.fingers.frames import Frames, cell_size
-from fpad_sdk.fingers.hints import assess
-from fpad_sdk.fingers.mask import cell_maps, ridge_mask
+from fpad_sdk.fingers.hints import extent, hints_of, measure_quality
+from fpad_sdk.fingers.mask import cell_maps, centroid, ridge_mask
 from fpad_sdk.fingers.single import is_single_print
 from fpad_sdk.fingers.small import is_small_piece, is_small_print
 from fpad_sdk.graph.serialise import serialise
@@ -20,6 +21,8 @@ from fpad_sdk.graph.session import Session
 from fpad_sdk.graph.tensor import Tensor, concat, placeholder
 from fpad_sdk.result import Hint, Quality, Reason
 from fpad_sdk.sensor import Sensor
+
+_MOST_SIZES, _MOST_PIXELS = 3, 2**22
 
 
 class GraphExtractor(Protocol):
@@ -30,7 +33,7 @@ class GraphExtractor(Protocol):
         """The side of a patch, in pixels."""
 
     def trace(self, frames: Frames, mask: Tensor, contrast: Tensor, factor: float) -> tuple[Tensor, Tensor]:
-        """N x P x size x size pixels, and the N x P x 2 centres in the frames' pixels.
+        """The NP x size x size pixels of P patches a frame, and their N x 1 x P x 2 centres: x and y in the frames.
 
         Args:
             frames: N frames, each at least as large as a patch.
@@ -64,13 +67,14 @@ class Summary:
     quality: Quality
     hints: tuple[Hint, ...]
 
-    WIDTH = 10
-
     @classmethod
-    def of(cls, row: list[float]) -> Summary:
-        """From a row of the graph's `summary`."""
-        quality = Quality(int(row[6]), row[7], row[8])
-        return cls(REASONS[int(row[0])], row[1] > 0, tuple(row[2:6]), quality, _hints(row[9]))
+    def of(cls, values: list[float], dpi: float) -> Summary:
+        """From one frame's `summary` in the graph."""
+        code, is_single, ground, contrast, sharpness, level, count, *lines = values
+        widths, heights, quality = lines[: int(count)], lines[int(count) :], Quality(int(ground), contrast, sharpness)
+        (row, rows), (column, columns) = extent(widths), extent(heights)
+        hints = hints_of(quality, level, (widths, heights), dpi, stopped=code > 0)
+        return cls(REASONS[int(code)], is_single > 0, (column, row, columns, rows), quality, hints)
 
 
 @frozen(eq=False)
@@ -95,9 +99,12 @@ def trace_survey(
         contrast, grey = cell_maps(frames)
         is_single = is_single_print(frames, contrast, grey).float()
     mask = ridge_mask(contrast)
-    reason = check_ridges(frames, mask)
-    columns = [reason, reason * 0 if is_single is None else is_single, *assess(frames, mask, reason)]
-    found = {"summary": concat([column[:, None] for column in columns], 1), "mask": mask, "contrast": contrast}
+    middle = centroid(frames, mask)
+    reason = check_ridges(frames, mask, middle)
+    nothing, lines = reason * 0, [mask.sum(3).reshape(0, 1, 1, -1), mask.sum(2)]
+    is_single = nothing if is_single is None else is_single
+    summary = concat([reason, is_single, *measure_quality(frames, middle), nothing + frames.grid[0].float(), *lines], 3)
+    found = {"reason": reason, "is_single": is_single, "summary": summary, "mask": mask, "contrast": contrast}
     if cut:
         found["patches"], found["centres"] = cut.trace(frames, mask, contrast, factor)
     return found
@@ -121,8 +128,10 @@ def survey(
     if too_small:
         pixels = np.pad(pixels, [(0, max(0, math.ceil(3 * cell) - side)) for side in pixels.shape], "symmetric")
     given = () if region is None else (region[None, None],)
-    row, mask, contrast, *patches = _session(capture.dpi, cut, factor, bool(given))(pixels[None], *given)
-    summary, mask = Summary.of(row[0].tolist()), mask[0, 0]
+    graph = capture.dpi, cut, factor, bool(given)
+    session = _session(*graph, pixels.shape if _is_usual(graph, pixels.shape) else None)
+    values, mask, contrast, *patches = session(pixels[None], *given)
+    summary, mask = Summary.of(values.ravel().tolist(), capture.dpi), mask[0, 0]
     if too_small:
         summary = evolve(summary, reason=Reason.NO_FINGER, is_single=True)
     if summary.reason and not given:
@@ -133,7 +142,7 @@ def survey(
         elif summary.reason is Reason.NO_FINGER and is_small_piece(capture, [side * cell for side in summary.cells]):
             summary = evolve(summary, reason=Reason.POOR_CAPTURE)
     finger = Finger(mask, cell, summary.reason, contrast[0, 0])
-    return Survey(summary, finger, (patches[0][0], patches[1][0]) if patches else None)
+    return Survey(summary, finger, (patches[0], patches[1][0, 0]) if patches else None)
 
 
 def find_finger(capture: Capture, sensor: Sensor | None = None) -> Finger:
@@ -155,29 +164,47 @@ def unchecked_finger(capture: Capture) -> Finger:
     return Finger(mask[0, 0], cell_size(capture.dpi), None, contrast[0, 0])
 
 
-def cut_patches(cut: GraphExtractor, capture: Capture, finger: Finger) -> list[NDArray[Any]]:
+def cut_patches(cut: GraphExtractor, capture: Capture, finger: Finger) -> tuple[Grey, NDArray[np.float32]]:
     """The pixels and the centres that an extractor's `trace` gives for one finger."""
     contrast = np.zeros(finger.mask.shape, np.uint8) if finger.contrast is None else finger.contrast
     session = _cut_session(capture.dpi, finger.cell, cut)
-    return [rows[0] for rows in session(capture.pixels[None], finger.mask[None, None], contrast[None, None])]
+    pixels, centres = session(capture.pixels[None], finger.mask[None, None], contrast[None, None])
+    return pixels, centres[0, 0]
 
 
-def any_frames(dpi: float, cell: float) -> tuple[Tensor, Frames]:
-    """The input of a graph for the pixels of captures of any size, and those as frames."""
-    pixels = placeholder(np.uint8, "frames", "height", "width")
+def any_frames(dpi: float, cell: float, size: tuple[int, ...] | None = None) -> tuple[Tensor, Frames]:
+    """The input of a graph for one capture's pixels, of any size or of one, and those as frames."""
+    pixels = placeholder(np.uint8, 1, *(size or ("height", "width")))
     return pixels, Frames.of(pixels, dpi, cell)
 
 
 def any_map(dtype: type) -> Tensor:
-    return placeholder(dtype, "frames", 1, "rows", "columns")
+    return placeholder(dtype, 1, 1, "rows", "columns")
+
+
+def _is_usual(graph: Hashable, size: tuple[int, ...]) -> bool:
+    """A graph for one size is twice as fast, but takes many scores' time to make. A reader seldom has many sizes."""
+    sizes = _sizes_of(graph)
+    if len(sizes) < _MOST_SIZES and math.prod(size) <= _MOST_PIXELS:
+        sizes.add(size)
+    return size in sizes
+
+
+@lru_cache(maxsize=16)
+def _sizes_of(graph: Hashable) -> set[tuple[int, ...]]:
+    return set()
 
 
 @lru_cache(maxsize=64)
-def _session(dpi: float, cut: GraphExtractor | None, factor: float, of_region: bool) -> Session:
-    (pixels, frames), region = any_frames(dpi, cell_size(dpi)), any_map(np.uint8)
+def _session(
+    dpi: float, cut: GraphExtractor | None, factor: float, of_region: bool, size: tuple[int, ...] | None
+) -> Session:
+    (pixels, frames), region = any_frames(dpi, cell_size(dpi), size), any_map(np.uint8)
     found = trace_survey(frames, cut, factor, region.float() if of_region else None)
     inputs = {"pixels": pixels, "region": region} if of_region else {"pixels": pixels}
-    return Session(serialise(inputs, found | _maps(found["mask"], found["contrast"])), any_size=True)
+    outputs = {"summary": found["summary"], **_maps(found["mask"], found["contrast"])}
+    outputs |= {name: found[name] for name in ("patches", "centres") if cut}
+    return Session(serialise(inputs, outputs), any_size=size is None)
 
 
 @lru_cache(maxsize=16)
@@ -197,8 +224,3 @@ def _cut_session(dpi: float, cell: float, cut: GraphExtractor) -> Session:
 
 def _maps(mask: Tensor, contrast: Tensor) -> dict[str, Tensor]:
     return {"mask": mask > 0, "contrast": contrast.astype(np.uint8)}
-
-
-@cache
-def _hints(bits: float) -> tuple[Hint, ...]:
-    return tuple(hint for bit, hint in enumerate(Hint) if int(bits) >> bit & 1)

@@ -3,12 +3,14 @@
 ndonnx and ONNX Script do this too, but take from half a second up to import, and an engine traces as it starts.
 """
 
+import builtins
 from collections.abc import Callable, Sequence
 from itertools import count
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 type Operand = Tensor | ArrayLike
 
@@ -17,42 +19,55 @@ ELEMENT_TYPES: dict[np.dtype[Any], int] = {
     np.dtype(name): code for name, code in {"float32": 1, "uint8": 2, "int32": 6, "int64": 7, "bool": 9}.items()
 }
 _serials = count()
+_END = 2**31 - 1
+# Arithmetic on constants is done while tracing, unless its result would swell the file.
+_MOST_FOLDED = 2**16
 
 
-def _binary(name: str, dtype: DTypeLike | None = None, *, swapped: bool = False) -> Callable[[Tensor, Operand], Tensor]:
+def _binary(
+    name: str, fold: np.ufunc | None = None, dtype: DTypeLike | None = None, *, swapped: bool = False
+) -> Callable[[Tensor, Operand], Tensor]:
     def apply(self: Tensor, other: Operand) -> Tensor:
-        operands = self, constant(other, self.dtype)
-        return Tensor(name, operands[::-1] if swapped else operands, dtype or self.dtype)
+        left, right = (self, constant(other, self.dtype))[:: -1 if swapped else 1]
+        if fold and left.value is not None and right.value is not None:
+            if np.broadcast(left.value, right.value).size <= _MOST_FOLDED:
+                return constant(fold(left.value, right.value), self.dtype)
+        return Tensor(name, [left, right], dtype or self.dtype)
 
     return apply
 
 
 def _reduction(name: str) -> Callable[..., Tensor]:
-    def apply(self: Tensor, *axes: int, keepdims: bool = False) -> Tensor:
-        return self.apply(name, constant(axes, np.int64), keepdims=int(keepdims))
+    def apply(self: Tensor, *axes: int) -> Tensor:
+        return self.apply(name, constant(axes, np.int64))
 
     return apply
 
 
 class Tensor:
-    """The result of `operator` on `inputs`. It broadcasts as NumPy does, and a number beside it takes its type."""
+    """The result of `operator` on `inputs`. It broadcasts as NumPy does, and a number beside it takes its type.
+
+    Each operator costs a runtime about half a microsecond, which outweighs most of the work here. So reductions and
+    whole indices keep their axes, and no operator is spent on adding them again.
+    """
 
     __array_ufunc__ = None  # NumPy then leaves `array * tensor` to this class.
 
     def __init__(self, operator: str, inputs: Sequence[Tensor], dtype: DTypeLike, /, **attributes: Any) -> None:
         self.operator, self.inputs, self.attributes = operator, tuple(inputs), attributes
         self.dtype: np.dtype[Any] = np.dtype(dtype)
+        self.value: NDArray[Any] | None = attributes.get("value")
         self.serial = next(_serials)
 
-    __add__ = __radd__ = _binary("Add")
-    __mul__ = __rmul__ = _binary("Mul")
-    __sub__, __rsub__ = _binary("Sub"), _binary("Sub", swapped=True)
-    __truediv__, __rtruediv__ = _binary("Div"), _binary("Div", swapped=True)
+    __add__ = __radd__ = _binary("Add", np.add)
+    __mul__ = __rmul__ = _binary("Mul", np.multiply)
+    __sub__, __rsub__ = _binary("Sub", np.subtract), _binary("Sub", np.subtract, swapped=True)
+    __truediv__, __rtruediv__ = _binary("Div", np.divide), _binary("Div", np.divide, swapped=True)
     __matmul__, __rmatmul__ = _binary("MatMul"), _binary("MatMul", swapped=True)
-    __lt__, __le__ = _binary("Less", bool), _binary("LessOrEqual", bool)
-    __gt__, __ge__ = _binary("Greater", bool), _binary("GreaterOrEqual", bool)
-    __and__, __or__, equals = _binary("And"), _binary("Or"), _binary("Equal", bool)
-    at_least, at_most = _binary("Max"), _binary("Min")
+    __lt__, __le__ = _binary("Less", dtype=bool), _binary("LessOrEqual", dtype=bool)
+    __gt__, __ge__ = _binary("Greater", dtype=bool), _binary("GreaterOrEqual", dtype=bool)
+    __and__, __or__ = _binary("And"), _binary("Or")
+    at_least, at_most = _binary("Max", np.maximum), _binary("Min", np.minimum)
     sum, mean, max, min = map(_reduction, ("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin"))
 
     def __invert__(self) -> Tensor:
@@ -64,28 +79,21 @@ class Tensor:
     def __bool__(self) -> bool:
         raise TypeError("A tensor has no value until its graph runs: use `where`.")
 
-    def __getitem__(self, key: tuple[slice | int | None, ...]) -> Tensor:
-        """NumPy's basic indexing, with a step of 1."""
-        parts = [part for part in key if part is not None]
+    def __getitem__(self, key: tuple[EllipsisType, *tuple[slice | builtins.int, ...]]) -> Tensor:
+        """Slices of the last axes, with a step of 1, as in `tensor[..., 2:]`."""
         spans = [
-            (part.start or 0, 2**31 - 1 if part.stop is None else part.stop, axis)
-            if isinstance(part, slice)
-            else (part, part + 1 or 2**31 - 1, axis)
-            for axis, part in enumerate(parts)
-            if part != slice(None)
+            (part.start or 0, part.stop or _END, axis) if isinstance(part, slice) else (part, part + 1 or _END, axis)
+            for axis, part in enumerate(key[1:], 1 - len(key))
         ]
-        result = self.apply("Slice", *(constant(row, np.int64) for row in zip(*spans, strict=True))) if spans else self
-        if dropped := [axis for axis, part in enumerate(parts) if isinstance(part, int)]:
-            result = result.apply("Squeeze", constant(dropped, np.int64))
-        kept = [part for part in key if not isinstance(part, int)]
-        added = [axis for axis, part in enumerate(kept) if part is None]
-        return result.apply("Unsqueeze", constant(added, np.int64)) if added else result
+        return self.apply("Slice", *(constant(row, np.int64) for row in zip(*spans, strict=True)))
 
     def apply(self, operator: str, *others: Tensor, **attributes: Any) -> Tensor:
         """Any operator whose result has this tensor's type."""
         return Tensor(operator, (self, *others), self.dtype, **attributes)
 
     def astype(self, dtype: DTypeLike) -> Tensor:
+        if self.value is not None:
+            return constant(self.value, dtype)
         return self if self.dtype == dtype else Tensor("Cast", [self], dtype, to=ELEMENT_TYPES[np.dtype(dtype)])
 
     def float(self) -> Tensor:
@@ -94,32 +102,34 @@ class Tensor:
     def int(self) -> Tensor:
         return self.astype(np.int32)
 
-    def length(self, axis: Any) -> Tensor:
+    def length(self, axis: builtins.int) -> Tensor:
         """The length of an axis that is counted from the front, as an int32 of shape [1]."""
         return Tensor("Shape", [self], np.int64, start=axis, end=axis + 1).int()
 
-    def reshape(self, *shape: Operand) -> Tensor:
+    def reshape(self, *shape: Tensor | builtins.int) -> Tensor:
         """A 0 keeps the axis at that place, and a tensor of shape [1] gives a length."""
-        if not any(isinstance(length, Tensor) for length in shape):
-            return self.apply("Reshape", constant(np.array(shape), np.int64))
-        lengths = [one.astype(np.int64) if isinstance(one, Tensor) else constant([one], np.int64) for one in shape]
-        return self.apply("Reshape", concat(lengths, 0))
+        lengths = concat(
+            [one.astype(np.int64) if isinstance(one, Tensor) else constant([one], np.int64) for one in shape], 0
+        )
+        if self.value is not None and lengths.value is not None:
+            return constant(self.value.reshape(lengths.value), self.dtype)
+        return self.apply("Reshape", lengths)
 
-    def cumsum(self, axis: Any) -> Tensor:
+    def cumsum(self, axis: builtins.int) -> Tensor:
         return self.apply("CumSum", constant(axis, np.int64))
 
-    def argmax(self, axis: Any) -> Tensor:
-        return Tensor("ArgMax", [self], np.int64, axis=axis, keepdims=0).int()
+    def argmax(self, axis: builtins.int) -> Tensor:
+        return Tensor("ArgMax", [self], np.int64, axis=axis)
 
     def lowest(self, number: Operand) -> Tensor:
-        """The lowest values along the last axis, in ascending order. `number` has the shape [1]."""
+        """The lowest values along the last axis. `number` has the shape [1]."""
         return self.apply("TopK", constant(number, np.int64).astype(np.int64), largest=0)
 
     def take(self, rows: Tensor) -> Tensor:
         """NumPy's `self[rows]`."""
         return self.apply("Gather", rows)
 
-    def take_along(self, places: Tensor, axis: Any) -> Tensor:
+    def take_along(self, places: Tensor, axis: builtins.int) -> Tensor:
         return self.apply("GatherElements", places, axis=axis)
 
 
@@ -134,10 +144,15 @@ def constant(value: Operand, dtype: DTypeLike = np.float32) -> Tensor:
 
 def arange(stop: Tensor) -> Tensor:
     """0 up to an int32 of shape [1], as floats."""
-    return Tensor("Range", [constant(0, np.int32), stop[0,], constant(1, np.int32)], np.int32).float()
+    if stop.value is not None:
+        return constant(np.arange(stop.value.item()))
+    return Tensor("Range", [constant(0, np.int32), stop.apply("Squeeze"), constant(1, np.int32)], np.int32).float()
 
 
 def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
+    values = [part.value for part in parts if part.value is not None]
+    if len(values) == len(parts):
+        return constant(np.concatenate(values, axis), parts[0].dtype)
     return parts[0].apply("Concat", *parts[1:], axis=axis)
 
 
@@ -148,7 +163,7 @@ def where(condition: Tensor, yes: Operand, no: Operand) -> Tensor:
 
 def only_if(needed: Tensor, compute: Callable[[], Tensor], otherwise: Tensor) -> Tensor:
     """For each frame, `compute()` where it is `needed`. A CPU skips that work if no frame of the batch needs it."""
-    condition = needed.float().max(0) > 0
+    condition = needed.float().apply("ReduceMax", keepdims=0) > 0
     first = next(_serials)
     result = where(needed, compute(), otherwise)
     return Tensor("If", [condition, result, otherwise], np.float32, first=first)

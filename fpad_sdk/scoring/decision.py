@@ -14,7 +14,7 @@ from fpad_sdk.graph.session import Session
 from fpad_sdk.graph.tensor import Operand, Tensor, concat, placeholder, where
 from fpad_sdk.model.schema import Calibration, Gate, Pooling, SensorProfile
 from fpad_sdk.result import Decision, FingerResult, Reason, Result
-from fpad_sdk.scoring.pooling import trace_pool, trace_sigmoid
+from fpad_sdk.scoring.pooling import patch_logits, trace_pool, trace_sigmoid
 from fpad_sdk.scoring.preparation import Prepared
 
 # In a graph, a decision is its place here.
@@ -36,30 +36,29 @@ class Heads:
 
         Args:
             logits: N x patches x outputs.
-            reason: N codes of `REASONS`, where something has already ruled out a decision.
+            reason: N x 1 x 1 codes of `REASONS`, where something has already ruled out a decision.
         """
 
-        def calibrated(pooled: Tensor, column: int, calibration: Calibration) -> Tensor:
-            return concat([pooled[:, None], logits[:, :, column]], 1) * calibration.slope + calibration.offset
+        def with_patches(pooled: Tensor, output: str, calibration: Calibration) -> Tensor:
+            values = concat([pooled, patch_logits(logits, self.outputs.index(output))], 2)
+            return values * calibration.slope + calibration.offset
 
-        column = self.outputs.index(self.output)
-        lowest = calibrated(trace_pool(logits, column, 1, self.pooling), column, self.calibration)
-        # Each comparison is false for a NaN, and so fails.
-        sound = clear = abs(logits.sum(1, 2)) < np.inf
-        failed = []
-        for gate in self.gates:
-            column = self.outputs.index(gate.output)
-            pooled = trace_pool(logits, column, gate.width, gate.pooling)
-            failed.append(~(passed := pooled >= gate.floor))
-            clear, sound = clear & passed, sound & passed if gate.degraded else sound
+        own = trace_pool(logits, self.outputs.index(self.output), 1, self.pooling)
+        pooled = [trace_pool(logits, self.outputs.index(gate.output), gate.width, gate.pooling) for gate in self.gates]
+        lowest = with_patches(own, self.output, self.calibration)
+        for gate, value in zip(self.gates, pooled, strict=True):
             if gate.calibration:
-                lowest = lowest.at_most(calibrated(pooled, column, gate.calibration))
+                lowest = lowest.at_most(with_patches(value, gate.output, gate.calibration))
         scores = trace_sigmoid(lowest)
+        # The first check is that the logits are finite. A NaN fails every comparison.
+        floors = [-1e30, *(gate.floor for gate in self.gates)]
+        failed = where(concat([abs(logits.sum(1, 2)).apply("Neg"), *pooled], 2) >= floors, 0, 1)
         # A degraded capture shows too little to accuse anyone. Otherwise an attack stays an attack.
-        live, attack = clear & (scores[:, 0] >= threshold), sound & (scores[:, 0] < threshold)
-        decision = where(reason > 0, 0, live.float() + 2 * attack.float())
-        reason = where((reason > 0) | (decision > 0), reason, REASONS.index(Reason.UNFAMILIAR_CAPTURE))
-        return concat([*(one.float()[:, None] for one in (decision, reason, *failed)), scores], 1)
+        above = scores[..., 0] >= threshold
+        doubts = (failed * where(above, 1, [1, *(gate.degraded for gate in self.gates)])).max(2)
+        reason = where(reason > 0, reason, doubts * REASONS.index(Reason.UNFAMILIAR_CAPTURE))
+        decision = where(reason > 0, 0, where(above, *map(DECISIONS.index, (Decision.BONA_FIDE, Decision.ATTACK))))
+        return concat([decision, reason, failed[..., 1:], scores], 2)
 
 
 @frozen
@@ -84,7 +83,9 @@ class DecisionRule:
         if logits.shape != (count, len(self.outputs)) or not math.isfinite(logits.sum()):
             raise BackendError("The back end gave logits that are not finite, or too few. Run `fpad doctor`.")
         given = _given(prepared.reason or self.fixed_reason, threshold)
-        return self.result(prepared, self._session(np.asarray(logits, np.float32)[None], given)[0][0], threshold)
+        return self.result(
+            prepared, self._session(count)(np.asarray(logits, np.float32)[None], given)[0][0, 0], threshold
+        )
 
     def result(self, prepared: Prepared, row: NDArray[np.float32] | None, threshold: float) -> Result:
         """From a row of `Heads.trace`, or from None where nothing was scored."""
@@ -113,9 +114,15 @@ class DecisionRule:
             patches=patches,
         )
 
+    def _session(self, count: int) -> Session:
+        """A graph for the first count of patches, which most extractors keep to, and a slower one for any other."""
+        if not self._first:
+            self._first[count] = _session_of(self.heads, count)
+        return self._first.get(count) or _session_of(self.heads, "patches")
+
     @cached_property
-    def _session(self) -> Session:
-        return _session_of(self.heads)
+    def _first(self) -> dict[int, Session]:
+        return {}
 
 
 def single_precision(threshold: float) -> np.float32:
@@ -126,11 +133,13 @@ def single_precision(threshold: float) -> np.float32:
 
 @lru_cache(maxsize=256)
 def _given(reason: Reason | None, threshold: float) -> NDArray[np.float32]:
-    return np.array([REASONS.index(reason), single_precision(threshold)], np.float32)
+    return np.array([[[REASONS.index(reason), single_precision(threshold)]]], np.float32)
 
 
 @lru_cache(maxsize=64)
-def _session_of(heads: Heads) -> Session:
-    logits, given = placeholder(np.float32, 1, "patches", len(heads.outputs)), placeholder(np.float32, 2)
-    verdict = heads.trace(logits, given[:1,], given[1:,])
-    return Session(serialise({"logits": logits, "given": given}, {"verdict": verdict}), any_size=True)
+def _session_of(heads: Heads, patches: int | str) -> Session:
+    logits, given = placeholder(np.float32, 1, patches, len(heads.outputs)), placeholder(np.float32, 1, 1, 2)
+    verdict = heads.trace(logits, given[..., 0], given[..., 1])
+    return Session(
+        serialise({"logits": logits, "given": given}, {"verdict": verdict}), any_size=isinstance(patches, str)
+    )

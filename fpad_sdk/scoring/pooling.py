@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fpad_sdk.graph.serialise import serialise
 from fpad_sdk.graph.session import Session
-from fpad_sdk.graph.tensor import Tensor, placeholder
+from fpad_sdk.graph.tensor import Tensor, constant, placeholder
 from fpad_sdk.model.schema import Pooling
 
 _SURE = -3.0
@@ -18,11 +18,11 @@ _LARGEST_LOGIT = 16.0
 
 def trace_sigmoid(logits: Tensor) -> Tensor:
     # The runtimes' own operator is an approximation, which reaches 0 and 1.
-    return 1 / (1 + (0 - logits.at_least(-_LARGEST_LOGIT).at_most(_LARGEST_LOGIT)).apply("Exp"))
+    return 1 / (1 + logits.apply("Clip", *map(constant, (-_LARGEST_LOGIT, _LARGEST_LOGIT))).apply("Neg").apply("Exp"))
 
 
 def trace_pool(logits: Tensor, first: int, width: int, pooling: Pooling) -> Tensor:
-    """N values, from `width` outputs of N x patches x outputs logits. Higher is more live.
+    """N x 1 x 1 values, from `width` outputs of N x patches x outputs logits. Higher is more live.
 
     `mean` is the papers' mean of the patches' probabilities, and `mean-logit` that of their logits. `worst-half` and
     `worst-quarter` are the mean of that share of the logits, so that live skin around a small spoof can't outvote
@@ -32,22 +32,29 @@ def trace_pool(logits: Tensor, first: int, width: int, pooling: Pooling) -> Tens
     Mahalanobis distance, and the value is minus the logarithm of its square.
     """
     if width > 1:
-        mean = logits[:, :, first : first + width].mean(1)
-        return 0 - ((mean * mean).sum(1) + 1e-12).apply("Log")
-    column, count = logits[:, :, first], logits.length(1)
+        mean = logits[..., first : first + width].mean(1)
+        return ((mean * mean).sum(2) + 1e-12).apply("Log").apply("Neg")
+    column = patch_logits(logits, first)
     if pooling == "mean":
-        return (trace_sigmoid(column).sum(1) / trace_sigmoid(0 - column).sum(1)).apply("Log")
+        return (trace_sigmoid(column).sum(2) / trace_sigmoid(column.apply("Neg")).sum(2)).apply("Log")
     if pooling == "worst-half":
-        column = column.lowest((count + 1) / 2)
+        column = column.lowest((logits.length(1) + 1) / 2)
     elif pooling == "worst-quarter":
-        column = column.lowest((count + 3) / 4)
+        column = column.lowest((logits.length(1) + 3) / 4)
         column = column.at_least((column - _SURE) / 10 + _SURE)
-    return column.mean(1)
+    return column.mean(2)
+
+
+def patch_logits(logits: Tensor, output: int) -> Tensor:
+    """N x 1 x patches."""
+    return logits[..., output].reshape(0, 1, -1)
 
 
 def pool_outputs(logits: NDArray[np.float32], first: int, width: int, pooling: Pooling) -> float:
     """`trace_pool` for one finger's patches x outputs."""
-    return float(_pool_session(width, pooling)(np.asarray(logits[None, :, first : first + width], np.float32))[0][0])
+    return float(
+        _pool_session(width, pooling)(np.asarray(logits[None, :, first : first + width], np.float32))[0].item()
+    )
 
 
 def pool(logits: Sequence[float] | NDArray[np.float32], pooling: Pooling) -> float:

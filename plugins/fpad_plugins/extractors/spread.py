@@ -10,7 +10,6 @@ from fpad_sdk.toolkit.tracing import (
     Frames,
     Tensor,
     area_of,
-    concat,
     cut_patches,
     eroded,
     lattice,
@@ -53,26 +52,25 @@ class SpreadExtractor:
         # Staying off the rim keeps the platen out of the patches, unless the print is too thin for that.
         span = 2 * max(1, int(side / frames.cell / 2)) + 1
         inner = eroded(mask, span, span)
-        rows, columns = lattice(where((area_of(inner) >= 2 * count)[:, None, None, None], inner, mask), count)
-        top, left = frames.corners((rows + 0.5) * frames.cell, (columns + 0.5) * frames.cell, side)
-        starts, (y, x) = frames.offsets(top, left), np.divmod(np.arange(size * size), size)
+        corners = frames.corners(lattice(where(area_of(inner) >= 2 * count, inner, mask), count), side)
+        y, x = np.divmod(np.arange(size * size), size)
         if self.aligned:
             # As it is, transposed, mirrored, and both.
             ys, xs = np.array([y, x, y, size - 1 - x]), np.array([x, y, size - 1 - x, y])
-            pixels = read_reduced(frames, starts, ys, xs, factor, self._sector(frames, starts, factor))
+            pixels = read_reduced(frames, corners, ys, xs, factor, self._sector(frames, corners, factor))
         else:
-            pixels = read_reduced(frames, starts, y, x, factor)
-        centres = concat([left[:, :, None], top[:, :, None]], 2) + size * factor / 2
-        return pixels.astype(frames.flat.dtype).reshape(0, 0, size, size), centres
+            pixels = read_reduced(frames, corners, y, x, factor)
+        centres = corners.float() @ [[0, 1], [1, 0]] + size * factor / 2
+        return pixels.astype(frames.flat.dtype).reshape(-1, size, size), centres
 
-    def _sector(self, frames: Frames, starts: Tensor, factor: float) -> Tensor:
+    def _sector(self, frames: Frames, corners: Tensor, factor: float) -> Tensor:
         """The ridges' direction in each patch, 0 to 3, by the structure tensor of diagonal differences."""
         side = self.size // 2
         y, x = np.divmod(np.arange(side * side), side)
-        coarse = frames.read(starts, frames.offsets(2 * factor * y, 2 * factor * x)).float()
+        coarse = frames.read(corners, frames.offsets(2 * factor * y, 2 * factor * x), side * side).float()
         # Along flat rows, which is quick. The differences that wrap round a row's end count for nothing.
         inside = x[: -side - 1] < side - 1
-        falling = (coarse[:, :, side + 1 :] - coarse[:, :, : -side - 1]) * inside
-        rising = (coarse[:, :, 1:-side] - coarse[:, :, side:-1]) * inside
-        upright, leaning = (falling * rising).sum(2) > 0, ((falling + rising) * (falling - rising)).sum(2) > 0
-        return upright.int() + 2 * leaning.int()
+        falling = (coarse[..., side + 1 :] - coarse[..., : -side - 1]) * inside
+        rising = (coarse[..., 1:-side] - coarse[..., side:-1]) * inside
+        upright, leaning = (falling * rising).sum(3) > 0, (falling * falling).sum(3) > (rising * rising).sum(3)
+        return (upright.int() + 2 * leaning.int()).reshape(0, 1, -1)
