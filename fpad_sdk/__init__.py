@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from fpad_sdk.evaluation.calibrate import calibrate
     from fpad_sdk.evaluation.evaluate import evaluate
     from fpad_sdk.experiments.experiment import experiment
+    from fpad_sdk.hosts.export import export
     from fpad_sdk.training.onboard import onboard
     from fpad_sdk.training.train import train
     from fpad_sdk.training.update import update
@@ -54,6 +55,7 @@ __all__ = [
     "calibrate",
     "evaluate",
     "experiment",
+    "export",
     "hookimpl",
     "merge",
     "onboard",
@@ -66,6 +68,7 @@ _VERBS = {
     "calibrate": ("evaluation", "eval"),
     "evaluate": ("evaluation", "eval"),
     "experiment": ("experiments", "train"),
+    "export": ("hosts", None),
     "onboard": ("training", "train"),
     "train": ("training", "train"),
     "update": ("training", "train"),
@@ -74,7 +77,7 @@ _VERBS = {
 
 def _verb(name: str) -> Any:
     package, extra = _VERBS[name]
-    if extras.missing_modules(extra):  # Fails when called, so that `import *` and `help` still work.
+    if extra and extras.missing_modules(extra):  # Fails when called, so that `import *` and `help` still work.
         return lambda *args, **options: extras.require(extra)
     return getattr(import_module(f"fpad_sdk.{package}.{name}"), name)
 

@@ -40,6 +40,7 @@ _COMMANDS = {
     "new-plugin": _Command("plugins", "new_plugin", "Write a package for a new reader."),
     "doctor": _Command("doctor", "doctor", "Explain what is missing or broken."),
     "compile": _Command("compile", "compile_plans", "Build a model's GPU engines ahead of time."),
+    "export": _Command("export", "export", "Write one ONNX file for a host without Python."),
     "build-c": _Command("build_c", "build_c", "Build the C library."),
     "livdet": _Command("livdet", "livdet", "Behave as a LivDet competition executable."),
     "experiment": _Command("experiment", "experiment", "Train and test the models of a protocol.", "ListsPresets"),

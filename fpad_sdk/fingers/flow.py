@@ -112,7 +112,7 @@ def _power(windows: Tensor) -> Tensor:
     centred = (windows - windows.mean(3)).reshape(0, -1, _WINDOW, _WINDOW)
     halfway = (centred @ np.hstack([across.real, across.imag])).reshape(0, 0, 2 * _WINDOW, -1)
     parts = np.vstack([down.real, down.imag]) @ halfway
-    power = (parts * parts).reshape(0, 0, 2, -1).sum(2).reshape(0, 1, -1, len(_BINS)) * _HIGH_PASS**2 + 1
+    power: Tensor = (parts * parts).reshape(0, 0, 2, -1).sum(2).reshape(0, 1, -1, len(_BINS)) * _HIGH_PASS**2 + 1
     return power / (power @ _ONCE[:, None])
 
 

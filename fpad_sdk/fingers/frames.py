@@ -38,13 +38,15 @@ class Frames:
     reader: Sensor | None = None
 
     @classmethod
-    def of(cls, pixels: Tensor, dpi: float, cell: float, reader: Sensor | None = None) -> Frames:
+    def of(
+        cls, pixels: Tensor, dpi: float, cell: float, reader: Sensor | None = None, *, widened: bool = False
+    ) -> Frames:
         """From a graph's input of N x height x width pixels. What follows from a fixed size is worked out now."""
         height, width = (
             pixels.length(axis) if isinstance(length, str) else constant([length], np.int32)
             for axis, length in enumerate(pixels.attributes["shape"][1:], 1)
         )
-        return cls(pixels.reshape(0, -1), height, width, dpi, cell, reader)
+        return cls((pixels.float() if widened else pixels).reshape(0, -1), height, width, dpi, cell, reader)
 
     @property
     def grid(self) -> tuple[Tensor, Tensor]:

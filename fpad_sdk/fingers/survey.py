@@ -25,7 +25,7 @@ from fpad_sdk.sensor import Sensor
 _MOST_SIZES, _MOST_PIXELS = 3, 2**22
 
 
-class GraphExtractor(Protocol):
+class GraphExtractor(Hashable, Protocol):
     """A hashable `PatchExtractor` that also has a form as a graph, which makes it faster and lets it be exported."""
 
     @property

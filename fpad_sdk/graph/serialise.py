@@ -115,9 +115,10 @@ class _Writer:
             return self._add_branch(graph, tensor, name) if self._branches else self.names[tensor.inputs[1]]
         results = [name, f"{name}/places"] if tensor.operator == "TopK" else [name]
         node = graph.node.add(op_type=tensor.operator, input=[self.names[one] for one in tensor.inputs], output=results)
-        for key, value in tensor.attributes.items():
+        for setting, value in tensor.attributes.items():
             node.attribute.add(
-                name=key, **({"type": "INT", "i": value} if isinstance(value, int) else {"type": "INTS", "ints": value})
+                name=setting,
+                **({"type": "INT", "i": value} if isinstance(value, int) else {"type": "INTS", "ints": value}),
             )
         return name
 

@@ -29,9 +29,9 @@ def _binary(
 ) -> Callable[[Tensor, Operand], Tensor]:
     def apply(self: Tensor, other: Operand) -> Tensor:
         left, right = (self, constant(other, self.dtype))[:: -1 if swapped else 1]
-        if fold and left.value is not None and right.value is not None:
-            if np.broadcast(left.value, right.value).size <= _MOST_FOLDED:
-                return constant(fold(left.value, right.value), self.dtype)
+        known = [one.value for one in (left, right) if one.value is not None]
+        if fold and len(known) == 2 and np.broadcast(*known).size <= _MOST_FOLDED:
+            return constant(fold(*known), self.dtype)
         return Tensor(name, [left, right], dtype or self.dtype)
 
     return apply

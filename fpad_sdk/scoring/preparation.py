@@ -150,18 +150,20 @@ def _prepare_slap(frame: _Frame, whole: Survey, even_if_stopped: bool) -> Prepar
 
     fingers, parts, tips, count = [], [], [], 0
     for one in sorted(split_fingers(capture, lambda region: surveyed(region).summary.reason), key=place):
-        first, rows = count, []
-        for found in map(surveyed, one.segments):
+        first, rows, segments = count, [], list(map(surveyed, one.segments))
+        for found in segments:
             parts.append(
                 _within(found.finger, frame.cut(found)) if even_if_stopped or not one.reason else frame.nothing
             )
             rows.append(slice(count, count := count + len(parts[-1].centres)))
-        reason = one.reason or (None if rows[0].stop > first else Reason.POOR_CAPTURE)
-        # A phalanx without patches has no minutiae for the extractor that needs them, so none for a matcher.
+        # A phalanx without patches has no minutiae for the extractor that needs them, so none for a matcher. One that
+        # a graph can't cut is unjudged.
+        unjudged = any(span.stop == span.start for span in (rows if segments[0].patches else rows[:1]))
+        reason = one.reason or (Reason.POOR_CAPTURE if unjudged else None)
         judged = tuple(span for span in rows if span.stop > span.start)
         box = _box_of(one.cells, capture)
         fingers.append(PreparedFinger(box, slice(first, count), reason, judged if len(judged) > 1 else ()))
-        tips.append(surveyed(one.segments[0]).summary)
+        tips.append(segments[0].summary)
     if not fingers:
         return None
     centres = capture.to_caller(np.concatenate([part.centres for part in parts]))

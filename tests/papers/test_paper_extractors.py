@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
+from attrs import evolve
 
 from fpad_plugins.extractors import minutiae
 from fpad_plugins.extractors.minutiae import MinutiaeExtractor, find_minutiae
@@ -12,6 +13,7 @@ from fpad_sdk._support import extras
 from fpad_sdk.capture.finger import Finger
 from fpad_sdk.capture.image import Capture
 from fpad_sdk.errors import MissingExtraError
+from fpad_sdk.fingers.survey import survey
 from fpad_sdk.result import Reason
 from fpad_sdk.scoring.preparation import prepare
 
@@ -68,9 +70,11 @@ def test_a_tiny_image_gives_no_patch_and_no_output(shape, capfd):
 
 @pytest.mark.parametrize("points", [pytest.param(None, marks=needs_mindtct), [], [(-5, 9, 0), (1e30, 9, 0)]])
 def test_no_minutiae_is_no_decision(points, monkeypatch):
-    monkeypatch.setattr(
-        "fpad_sdk.fingers.segmentation.check_frame", lambda texture, sensor: everywhere(texture.capture)
-    )
+    def passed(capture, *arguments, **options):
+        found = survey(capture, *arguments, **options)
+        return evolve(found, summary=evolve(found.summary, reason=None, is_single=True), finger=everywhere(capture))
+
+    monkeypatch.setattr("fpad_sdk.scoring.preparation.survey", passed)
     prepared = prepare(Capture(ridges(0, 0, 0, forks=0), 500), 500, MinutiaeExtractor(), points)
     assert prepared.reason == Reason.POOR_CAPTURE
 

@@ -8,6 +8,7 @@ from fpad_sdk.capture.finger import find_finger
 from fpad_sdk.capture.image import Capture
 from fpad_sdk.datasets.load import load_dataset
 from fpad_sdk.evaluation.processing import blurred, faded
+from fpad_sdk.fingers.survey import unchecked_finger
 from fpad_sdk.patches import NONE
 from fpad_sdk.recipes import load_recipe
 from fpad_sdk.recipes.schema import Augmentation
@@ -48,7 +49,7 @@ def test_usual_views_stay_close_to_the_capture_and_tiles_on_the_finger(live, til
     rng = np.random.default_rng(0)
     assert min(correlation(views.handled(tile.pixels, rng), tile.pixels) for _ in range(40)) > 0.95
     tiles = views.Tiles(Capture(np.pad(live, 300, "edge"), 500), np.array([[444.0, 460.0]]), 48)
-    assert all(views.finger_in(tiles.draw(rng)).mask.mean() > 0.7 for _ in range(20))
+    assert all(unchecked_finger(tiles.draw(rng)).mask.mean() > 0.7 for _ in range(20))
 
 
 def job_of(samples, **settings):
@@ -80,7 +81,7 @@ def test_aligned_patches_are_the_same_however_the_finger_lies():
     ridges = (128 + 100 * np.sin((0.3 * x + y) * 0.65)).astype(np.uint8)
     for pixels in (ridges, ridges.T, ridges[::-1], ridges.T[::-1]):
         capture = Capture(np.ascontiguousarray(pixels), 500)
-        patches = SpreadExtractor(aligned=True).extract(capture, views.finger_in(capture)).pixels.astype(float)
+        patches = SpreadExtractor(aligned=True).extract(capture, unchecked_finger(capture)).pixels.astype(float)
         down, across = np.gradient(patches, axis=(1, 2))
         assert np.allclose((down * across).sum((1, 2)) / (down * down).sum((1, 2)), -0.32, atol=0.05)
 

@@ -106,7 +106,7 @@ class PlanSpec:
     def key(self) -> dict[str, object]:
         return {
             "revision": _REVISION,
-            "onnx": hashlib.sha256(self.pipeline.onnx).hexdigest(),
+            "onnx": hashlib.sha256(self.pipeline.graph).hexdigest(),
             "library": (self.library.flavour, self.library.module.__version__),
             # One RTX plan serves all its GPUs, so a plan made without a GPU is found again on one.
             "gpu": None if self.library.is_rtx else repr(self.gpu),
@@ -123,7 +123,7 @@ class PlanSpec:
         typed = 1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
         network = library.call("make a network", builder.create_network, typed)
         parser = trt.OnnxParser(network, library.logger)
-        graph = to_half(self.pipeline.onnx) if self.precision == "fp16" else self.pipeline.onnx
+        graph = to_half(self.pipeline.graph) if self.precision == "fp16" else self.pipeline.onnx
         library.call("read the model's ONNX graph", parser.parse, graph)
 
         config = builder.create_builder_config()
