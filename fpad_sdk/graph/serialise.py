@@ -106,8 +106,8 @@ class _Writer:
             key = value.dtype, value.shape, value.tobytes()
             if key not in self._constants:
                 self._constants[key] = name
-                kind = ELEMENT_TYPES[value.dtype]
-                self._model.graph.initializer.add(name=name, data_type=kind, dims=value.shape, raw_data=key[2])
+                code = ELEMENT_TYPES[value.dtype]
+                self._model.graph.initializer.add(name=name, data_type=code, dims=value.shape, raw_data=key[2])
             return self._constants[key]
         if tensor.operator == "inline":
             return self._add_network(graph, tensor.attributes["network"], self.names[tensor.inputs[0]], f"{name}/")
@@ -116,10 +116,8 @@ class _Writer:
         results = [name, f"{name}/places"] if tensor.operator == "TopK" else [name]
         node = graph.node.add(op_type=tensor.operator, input=[self.names[one] for one in tensor.inputs], output=results)
         for setting, value in tensor.attributes.items():
-            node.attribute.add(
-                name=setting,
-                **({"type": "INT", "i": value} if isinstance(value, int) else {"type": "INTS", "ints": value}),
-            )
+            kind, field = ("INT", "i") if isinstance(value, int) else ("INTS", "ints")
+            node.attribute.add(name=setting, type=kind, **{field: value})
         return name
 
     def _add_branch(self, graph: Any, tensor: Tensor, name: str) -> str:
