@@ -25,7 +25,7 @@ class CellMaps:
     def darkness_of(self, region: Region) -> float:
         """How many grey levels a region lies below the platen around it."""
         ring = cv2.dilate(region.cells, _square(7)) > region.cells
-        around = np.sort(self.grey[ring & (self.contrast < self.contrast_of(region))])
+        around = np.sort(self.grey[ring & (self.contrast < 2 * self.contrast_of(region))])
         # The lower quartile, as a platen may be lit unevenly.
         return float(around[around.size // 4] - self.grey[region.mask].mean()) if around.size else 0
 

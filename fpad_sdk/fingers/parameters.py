@@ -25,6 +25,7 @@ PIECE_AREA, STUB_AREA, TIP_AREA = 16, 50, 100  # cells; the first is 10 mm², or
 PIECE_WIDTH, TIP_WIDTH = 4, 9  # cells
 COMPACT = 0.88  # share of its convex hull that a fingertip fills, at least
 SLENDER = 2.4  # a fingertip's length over its width, at most
+SENSOR_NOISE = 4  # grey levels of contrast, at most
 RESIDUE_SHARE, LATENT_SHARE = 0.14, 0.09  # of the frame's highest contrast at most, without ridges and with them
 RESIDUE_DARKNESS, RESIDUE_INK = 8, 480  # grey levels below the platen at most: their mean, and their sum over its cells
 INK_COVER = 0.36  # share of its bounds that handwriting covers, at most

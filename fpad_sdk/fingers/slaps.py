@@ -76,15 +76,22 @@ def _print_in(region: Region, maps: CellMaps, has_ridges: RidgeCheck) -> _Print 
     contrast, reason = maps.contrast_of(region), has_ridges(region.mask)
     if reason is Reason.NO_FINGER and region.area > p.STUB_AREA and is_writing(maps, region):
         return None
-    darkness = maps.darkness_of(region)
-    dark = darkness >= p.RESIDUE_DARKNESS or darkness * region.area >= p.RESIDUE_INK
-    share = p.RESIDUE_SHARE if reason is Reason.NO_FINGER else p.LATENT_SHARE
-    residue = not (dark or region.is_tip_sized or contrast >= share * maps.contrast.max())
-    return _Print(region, contrast, reason is None, residue)
+    return _Print(region, contrast, reason is None, _is_residue(region, contrast, reason, maps))
+
+
+def _is_residue(region: Region, contrast: float, reason: Reason | None, maps: CellMaps) -> bool:
+    """Is it the reader's noise, or as faint, pale and small as what earlier touches leave on a platen?"""
+    ridgeless = reason is Reason.NO_FINGER
+    if ridgeless and contrast < p.SENSOR_NOISE:
+        return True
+    if region.is_tip_sized or (reason is None and region.is_compact):
+        return False
+    faint = contrast < (p.RESIDUE_SHARE if ridgeless else p.LATENT_SHARE) * maps.contrast.max()
+    return bool(faint) and maps.darkness_of(region) < min(p.RESIDUE_DARKNESS, p.RESIDUE_INK / region.area)
 
 
 def _without_residue(prints: list[_Print]) -> list[_Print]:
-    """The prints, less the faint and small ones that earlier touches leave on a platen."""
+    """The prints that count."""
     kept = [one for one in prints if not one.residue]
     if len(kept) == p.HAND - 1:
         # Where a hand lacks one finger, any trace that stands apart may be that finger.
