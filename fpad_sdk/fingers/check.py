@@ -1,7 +1,5 @@
 """The finger check: are the cells of a mask ridges that flow as a finger's do?"""
 
-from collections.abc import Callable
-
 import numpy as np
 from attrs import frozen
 
@@ -24,10 +22,9 @@ _NEARLY = 0.7**3
 
 @frozen
 class _Stage:
-    """How many pairs of windows to measure, from how many taps, and the least that a finger must then show."""
+    """How many pairs of windows to measure, and the least that a finger must then show."""
 
     pairs: int
-    taps: int
     strength: float
     ridge_score: float
     irregularity: float
@@ -35,11 +32,8 @@ class _Stage:
 
 # A cascade: most prints pass the cheap first stage. Few windows can look like a finger by chance, so they are
 # held to more.
-_CASCADE = (
-    _Stage(pairs=9, taps=1, strength=0.11, ridge_score=0.065, irregularity=0.021),
-    _Stage(pairs=32, taps=1, strength=0.07, ridge_score=0.053, irregularity=0.021),
-    _Stage(pairs=128, taps=2, strength=0.02, ridge_score=0.032, irregularity=0.019),
-)
+_FIRST = _Stage(pairs=9, strength=0.105, ridge_score=0.056, irregularity=0.021)
+_SECOND = _Stage(pairs=48, strength=0.02, ridge_score=0.032, irregularity=0.019)
 
 
 def check_ridges(frames: Frames, mask: Tensor, middle: Tensor) -> Tensor:
@@ -47,23 +41,20 @@ def check_ridges(frames: Frames, mask: Tensor, middle: Tensor) -> Tensor:
     pairs, area = pairs_in(mask), area_of(mask)
     plenty = area_of(pairs) >= _FEW_PAIRS
 
-    def further(likeness: Tensor, stages: tuple[_Stage, ...], pairs: Callable[[], Tensor]) -> Tensor:
-        def measure() -> Tensor:
-            found = _likeness(frames, chosen := pairs(), stages[0]) * area_of(chosen).at_most(1)
-            return further(found, stages[1:], lambda: chosen) if stages[1:] else found
+    def second() -> Tensor:
+        # A small or broken print needs the windows that overhang its rim as well.
+        more = where(plenty, pairs, pairs_in(dilated(mask, 3)))
+        return _likeness(frames, more, _SECOND) * area_of(more).at_most(1)
 
-        return only_if((likeness <= 1) & (area > 0), measure, likeness)
-
-    # A small or broken print needs the windows that overhang its rim as well.
-    first = where(plenty, _likeness(frames, pairs, _CASCADE[0]), 0)
-    likeness = further(first, _CASCADE[1:], lambda: where(plenty, pairs, pairs_in(dilated(mask, 3))))
+    likeness = where(plenty, _likeness(frames, pairs, _FIRST), 0)
+    likeness = only_if((likeness <= 1) & (area > 0), second, likeness)
     poor = where((likeness > 1) & (area >= FEWEST_CELLS), 0, REASONS.index(Reason.POOR_CAPTURE))
     return where((likeness > _NEARLY) & _is_true_detail(frames, middle), poor, REASONS.index(Reason.NO_FINGER))
 
 
 def _likeness(frames: Frames, pairs: Tensor, stage: _Stage) -> Tensor:
     """How much this is like a finger: above 1 if it passes the stage, and 0 for a pattern too even for skin."""
-    flow = measure_flow(frames, pairs, stage.pairs, stage.taps)
+    flow = measure_flow(frames, pairs, stage.pairs)
     strength, purity = flow.strength(), flow.purity.reshape(0, 1, 1, -1).lowest([4 * stage.pairs // 3 + 1]).max(3)
     # The cleaner the waves, the more their period must wander to be believed.
     uneven = flow.irregularity() >= purity.at_least(0.75) * (stage.irregularity / 0.75)

@@ -76,16 +76,14 @@ def pairs_in(mask: Tensor) -> Tensor:
     return concat([eroded(mask, 3, 5), eroded(mask, 5, 3)], 2)
 
 
-def measure_flow(frames: Frames, pairs: Tensor, count: int, taps: int = 1) -> Flow:
-    """The flow in `count` of the pairs, with each pixel of a window the mean of `taps` x `taps` of the frame's."""
+def measure_flow(frames: Frames, pairs: Tensor, count: int) -> Flow:
+    """The flow in `count` of the pairs."""
     points, rows = lattice(pairs, count), frames.grid[0].float()
     upright = (points[..., 0] >= rows).float()
     middles, apart = points - upright * (rows * [1, 0]), upright * [1, -1] + [0, 1]
     corners = frames.corners(concat([middles - apart, middles + apart], 2), int(3 * frames.cell))
-    steps = ((np.arange(_WINDOW) + np.arange(taps)[:, None] / taps) * (frames.cell / CELL)).astype(int)
-    offsets = frames.offsets(steps[:, None, :, None], steps[None, :, None, :]).reshape(-1)
-    windows = frames.read(corners, offsets, (taps * _WINDOW) ** 2).float()
-    power = _power(windows.reshape(0, 2 * count, taps**2, -1).mean(2) if taps > 1 else windows)
+    steps = np.arange(_WINDOW) * (frames.cell / CELL)
+    power = _power(frames.read(corners, frames.offsets(steps[:, None], steps).reshape(-1), _WINDOW**2).float())
 
     peaks = (power * _SEARCHED).argmax(3)
     near = power.take_along(peaks + _AROUND, 3)
@@ -99,7 +97,7 @@ def measure_flow(frames: Frames, pairs: Tensor, count: int, taps: int = 1) -> Fl
     waves = waves + rise / (bend.at_least(abs(rise) + 1e-6) * (2 * _WINDOW))
     partners = peaks.apply("Gather", constant(np.roll(np.arange(2 * count), count), np.int64), axis=2)
     # A window with next to no power at its own peak holds only the leakage of something coarser.
-    return Flow(waves, purity, where(purity > 0.05, (power * _templates().take(partners)).sum(3), 0))
+    return Flow(waves, purity, where(purity > 0.05, (power * _templates().take(partners).float()).sum(3) / 127, 0))
 
 
 def _power(windows: Tensor) -> Tensor:
@@ -121,10 +119,9 @@ def _templates() -> Tensor:
     """Row p weighs a spectrum into its autocorrelation one period of peak p away, across less along the ridges.
 
     Power that is the same in all directions (noise) or spread over all periods (an edge, a line) cancels out. The
-    runtime fills this table as it loads, which keeps half a megabyte out of the file.
+    weights are in 127ths, which keeps the file small.
     """
     radius = np.maximum(abs(_BINS), 1 / _WINDOW)
     doubled = (_BINS / radius) ** 2
-    directions = np.stack([doubled.real, doubled.imag])
-    phases = constant(2 * np.pi * radius) / radius[:, None]
-    return (constant(directions.T) @ (directions * _ONCE)) * phases.apply("Cos")
+    weights = np.outer(doubled.conj(), doubled).real * np.cos(2 * np.pi * radius / radius[:, None]) * _ONCE
+    return constant(np.rint(127 * weights), np.int8)

@@ -204,7 +204,7 @@ def _session(
     inputs = {"pixels": pixels, "region": region} if of_region else {"pixels": pixels}
     outputs = {"summary": found["summary"], **_maps(found["mask"], found["contrast"])}
     outputs |= {name: found[name] for name in ("patches", "centres") if cut}
-    return Session(serialise(inputs, outputs), any_size=size is None)
+    return Session(serialise(inputs, outputs), any_size=size is None, traced=True)
 
 
 @lru_cache(maxsize=16)

@@ -81,7 +81,7 @@ def _declaration(name: str, tensor: Tensor, shape: tuple[int | str, ...] | None 
 class _Writer:
     def __init__(self, model: Any, names: dict[Tensor, str], branches: bool) -> None:
         self.names, self._model, self._branches = names, model, branches
-        self._constants: dict[tuple[Any, ...], str] = {}
+        self._known: dict[tuple[Any, ...], str] = {}
 
     def write(self, graph: Any, outputs: Iterable[Tensor]) -> None:
         """Add the nodes that are still missing. Those that `only_if` traced go into its branch."""
@@ -104,17 +104,22 @@ class _Writer:
         if tensor.operator == "constant":
             value = tensor.attributes["value"]
             key = value.dtype, value.shape, value.tobytes()
-            if key not in self._constants:
-                self._constants[key] = name
+            if key not in self._known:
+                self._known[key] = name
                 code = ELEMENT_TYPES[value.dtype]
                 self._model.graph.initializer.add(name=name, data_type=code, dims=value.shape, raw_data=key[2])
-            return self._constants[key]
+            return self._known[key]
         if tensor.operator == "inline":
             return self._add_network(graph, tensor.attributes["network"], self.names[tensor.inputs[0]], f"{name}/")
         if tensor.operator == "If":
             return self._add_branch(graph, tensor, name) if self._branches else self.names[tensor.inputs[1]]
+        # Equal work is done once, if it lies in this graph and not in another's branch.
+        sources = [self.names[one] for one in tensor.inputs]
+        work = graph.name, tensor.operator, *sources, *tensor.attributes.items()
+        if (earlier := self._known.setdefault(work, name)) != name:
+            return earlier
         results = [name, f"{name}/places"] if tensor.operator == "TopK" else [name]
-        node = graph.node.add(op_type=tensor.operator, input=[self.names[one] for one in tensor.inputs], output=results)
+        node = graph.node.add(op_type=tensor.operator, input=sources, output=results)
         for setting, value in tensor.attributes.items():
             kind, field = ("INT", "i") if isinstance(value, int) else ("INTS", "ints")
             node.attribute.add(name=setting, type=kind, **{field: value})

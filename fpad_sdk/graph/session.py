@@ -23,13 +23,16 @@ class Session:
         graph: The bytes of an ONNX file.
         threads: The threads that share the work of one run.
         any_size: Whether its inputs have any size. Nothing is then kept from run to run that grows with them.
+        traced: Whether it has no network. Optimising it would then gain nothing, and triple the time to load.
     """
 
-    def __init__(self, graph: bytes, threads: int = 1, *, any_size: bool = False) -> None:
+    def __init__(self, graph: bytes, threads: int = 1, *, any_size: bool = False, traced: bool = False) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 4
         options.enable_cpu_mem_arena = options.enable_mem_pattern = not any_size
+        if traced:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         # Spinning threads would burn the host's cores between captures.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:

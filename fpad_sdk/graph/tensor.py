@@ -16,7 +16,8 @@ type Operand = Tensor | ArrayLike
 
 # ONNX's code for each element type.
 ELEMENT_TYPES: dict[np.dtype[Any], int] = {
-    np.dtype(name): code for name, code in {"float32": 1, "uint8": 2, "int32": 6, "int64": 7, "bool": 9}.items()
+    np.dtype(name): code
+    for name, code in {"float32": 1, "uint8": 2, "int8": 3, "int32": 6, "int64": 7, "bool": 9}.items()
 }
 _serials = count()
 _END = 2**31 - 1

@@ -141,5 +141,7 @@ def _session_of(heads: Heads, patches: int | str) -> Session:
     logits, given = placeholder(np.float32, 1, patches, len(heads.outputs)), placeholder(np.float32, 1, 1, 2)
     verdict = heads.trace(logits, given[..., 0], given[..., 1])
     return Session(
-        serialise({"logits": logits, "given": given}, {"verdict": verdict}), any_size=isinstance(patches, str)
+        serialise({"logits": logits, "given": given}, {"verdict": verdict}),
+        any_size=isinstance(patches, str),
+        traced=True,
     )
