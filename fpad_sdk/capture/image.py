@@ -47,6 +47,8 @@ class Capture:
         Args:
             points: Rows of x and y.
         """
+        if self.scale == (1, 1) and self.origin == (0, 0):
+            return points
         return points * self.scale + self.origin
 
     def from_caller(self, points: Points) -> Points:

@@ -22,9 +22,10 @@ _NEARLY = 0.7**3
 
 @frozen
 class _Stage:
-    """How many pairs of windows to measure, and the least that a finger must then show."""
+    """How many pairs of windows to measure, from how many taps, and the least that a finger must then show."""
 
     pairs: int
+    taps: int
     strength: float
     ridge_score: float
     irregularity: float
@@ -32,8 +33,8 @@ class _Stage:
 
 # A cascade: most prints pass the cheap first stage. Few windows can look like a finger by chance, so they are
 # held to more.
-_FIRST = _Stage(pairs=9, strength=0.105, ridge_score=0.056, irregularity=0.021)
-_SECOND = _Stage(pairs=48, strength=0.02, ridge_score=0.032, irregularity=0.019)
+_FIRST = _Stage(pairs=9, taps=1, strength=0.105, ridge_score=0.056, irregularity=0.021)
+_SECOND = _Stage(pairs=48, taps=2, strength=0.02, ridge_score=0.032, irregularity=0.019)
 
 
 def check_ridges(frames: Frames, mask: Tensor, middle: Tensor) -> Tensor:
@@ -54,7 +55,7 @@ def check_ridges(frames: Frames, mask: Tensor, middle: Tensor) -> Tensor:
 
 def _likeness(frames: Frames, pairs: Tensor, stage: _Stage) -> Tensor:
     """How much this is like a finger: above 1 if it passes the stage, and 0 for a pattern too even for skin."""
-    flow = measure_flow(frames, pairs, stage.pairs)
+    flow = measure_flow(frames, pairs, stage.pairs, stage.taps)
     strength, purity = flow.strength(), flow.purity.reshape(0, 1, 1, -1).lowest([4 * stage.pairs // 3 + 1]).max(3)
     # The cleaner the waves, the more their period must wander to be believed.
     uneven = flow.irregularity() >= purity.at_least(0.75) * (stage.irregularity / 0.75)

@@ -76,14 +76,16 @@ def pairs_in(mask: Tensor) -> Tensor:
     return concat([eroded(mask, 3, 5), eroded(mask, 5, 3)], 2)
 
 
-def measure_flow(frames: Frames, pairs: Tensor, count: int) -> Flow:
-    """The flow in `count` of the pairs."""
+def measure_flow(frames: Frames, pairs: Tensor, count: int, taps: int = 1) -> Flow:
+    """The flow in `count` of the pairs. Each pixel is the mean of `taps` x `taps`, to average out noise."""
     points, rows = lattice(pairs, count), frames.grid[0].float()
     upright = (points[..., 0] >= rows).float()
     middles, apart = points - upright * (rows * [1, 0]), upright * [1, -1] + [0, 1]
     corners = frames.corners(concat([middles - apart, middles + apart], 2), int(3 * frames.cell))
-    steps = np.arange(_WINDOW) * (frames.cell / CELL)
-    power = _power(frames.read(corners, frames.offsets(steps[:, None], steps).reshape(-1), _WINDOW**2).float())
+    steps = (np.arange(_WINDOW) + np.arange(taps)[:, None] / taps) * (frames.cell / CELL)
+    offsets = frames.offsets(steps[:, None, :, None], steps[None, :, None, :]).reshape(-1)
+    windows = frames.read(corners, offsets, (taps * _WINDOW) ** 2).float()
+    power = _power(windows.reshape(0, 2 * count, taps**2, -1).mean(2) if taps > 1 else windows)
 
     peaks = (power * _SEARCHED).argmax(3)
     near = power.take_along(peaks + _AROUND, 3)

@@ -10,7 +10,7 @@ from fpad_sdk.result import Hint, Quality
 
 _DPI = 500
 # Grey levels are measured on some pairs of lines across a square in the middle of the print.
-_WINDOW_CELLS, _LINES = 6, 24
+_WINDOW_CELLS, _LINES = 6, 16
 _GROUND_SAMPLES = 8
 _LEAST_SHARPNESS = 0.63
 # Under this contrast, rounding to whole grey levels hides any blur.

@@ -33,6 +33,8 @@ def _binary(
         known = [one.value for one in (left, right) if one.value is not None]
         if fold and len(known) == 2 and np.broadcast(*known).size <= _MOST_FOLDED:
             return constant(fold(*known), self.dtype)
+        if fold and right.value is not None and right.value.tolist() in (fold.identity, [fold.identity]):
+            return left
         return Tensor(name, [left, right], dtype or self.dtype)
 
     return apply

@@ -65,12 +65,11 @@ class SpreadExtractor:
 
     def _sector(self, frames: Frames, corners: Tensor, factor: float) -> Tensor:
         """The ridges' direction in each patch, 0 to 3, by the structure tensor of diagonal differences."""
-        side = self.size // 2
-        y, x = np.divmod(np.arange(side * side), side)
-        coarse = frames.read(corners, frames.offsets(2 * factor * y, 2 * factor * x), side * side).float()
-        # Along flat rows, which is quick. The differences that wrap round a row's end count for nothing.
-        inside = x[: -side - 1] < side - 1
-        falling = (coarse[..., side + 1 :] - coarse[..., : -side - 1]) * inside
-        rising = (coarse[..., 1:-side] - coarse[..., side:-1]) * inside
-        upright, leaning = (falling * rising).sum(3) > 0, (falling * falling).sum(3) > (rising * rising).sum(3)
-        return (upright.int() + 2 * leaning.int()).reshape(0, 1, -1)
+        y, x = np.divmod(np.arange((self.size // 4) ** 2), self.size // 4)
+        down, across = np.array([[[0], [0], [2], [2]], [[0], [2], [0], [2]]])
+        offsets = frames.offsets(factor * (4 * y + down), factor * (4 * x + across)).reshape(-1)
+        squares = frames.read(corners, offsets, len(y)).float().reshape(0, -1, 4, len(y))
+        diagonals = [[-1, 0, 0, 1], [0, 1, -1, 0]] @ squares
+        tensor = (diagonals @ diagonals.apply("Transpose", perm=(0, 1, 3, 2))).reshape(0, 1, -1, 4)
+        # Whether the ridges are nearer upright than level, and which way they lean.
+        return ((tensor @ [[0, 1], [1, 0], [0, 0], [0, -1]] > 0).float() @ [1, 2]).int()
