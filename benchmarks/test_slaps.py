@@ -12,7 +12,6 @@ from fpad_sdk.capture.finger import find_finger
 from fpad_sdk.capture.image import Capture
 from fpad_sdk.capture.read import read_capture
 from fpad_sdk.datasets.load import load_dataset
-from fpad_sdk.scoring.preparation import Prepared
 from slaps import beside, faded, ground_of, paste, piece_of, trimmed
 
 FRAMES = 120
@@ -121,18 +120,3 @@ def test_a_slap_against_one_finger(benchmark, figures, engine, captures, sensor)
     calls = [lambda frame: engine.score(frame, sensor)] * 2
     single, slap = benchmark.pedantic(median_ms, (calls, (live, slaps * 4)), rounds=1)
     figures(single_ms=float(single), slap_ms=float(slap), ratio=float(slap / single))
-
-
-def test_what_fingers_and_hints_cost_a_single_finger(benchmark, figures, engine, captures, sensor):
-    """`score()` against its own steps without segmentation, boxes, hints and the checks of its arguments."""
-    route, live = engine._route(sensor), captures[0][::3]
-
-    def whole_frame(pixels):
-        capture = read_capture(pixels, route.entry.sensor).near(route.entry.pipeline.dpi)
-        finger = find_finger(capture)
-        patches = route.extractor.extract(capture, finger)
-        return route.rule.decide(Prepared(patches, finger.reason), route.backend.run(patches.pixels), None)
-
-    calls = [whole_frame, lambda pixels: engine.score(pixels, sensor)]
-    bare, full = benchmark.pedantic(median_ms, (calls, (live, live)), rounds=1)
-    figures(without_ms=float(bare), score_ms=float(full), ratio=float(full / bare))

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fpad_sdk.capture.image import Capture, Grey
 from fpad_sdk.fingers import parameters as p
+from fpad_sdk.fingers.frames import CELL, DPI
 from fpad_sdk.fingers.regions import Region, regions_in
 
 
@@ -31,7 +32,7 @@ class CellMaps:
 
     def straightness_of(self, region: Region, axis: complex) -> float:
         """1 if all its ridges run across the axis, and about 0 around a core."""
-        left, top, width, height = (p.CELL * side for side in region.bounds)
+        left, top, width, height = (CELL * side for side in region.bounds)
         across, down = cv2.spatialGradient(self.pixels[top : top + height, left : left + width])
         gradients = (across[::2, ::2] + 1j * down[::2, ::2]) / axis
         return float((gradients**2).real.sum() / max(np.square(abs(gradients)).sum(), 1))
@@ -39,11 +40,11 @@ class CellMaps:
 
 def measure_cells(capture: Capture) -> CellMaps | None:
     """Measure a frame in whole cells from its top left, if it holds any."""
-    pixels = capture.near(p.DPI).pixels
-    rows, columns = (side // p.CELL for side in pixels.shape)
+    pixels = capture.near(DPI).pixels
+    rows, columns = (side // CELL for side in pixels.shape)
     if not rows or not columns:
         return None
-    pixels = pixels[: rows * p.CELL, : columns * p.CELL]
+    pixels = pixels[: rows * CELL, : columns * CELL]
     # Ridges fill the space between a closing and an opening. Shading and steps, as at the platen's rim, leave none.
     closed, opened = (cv2.morphologyEx(pixels, kind, _square(5)) for kind in (cv2.MORPH_CLOSE, cv2.MORPH_OPEN))
     detail = cv2.subtract(closed, opened)
@@ -77,13 +78,13 @@ def stains(maps: CellMaps, textured: Grey) -> list[Region]:
 
 def is_writing(maps: CellMaps, region: Region) -> bool:
     """Is the ink in a few long strokes, coarser than ridges? A dry print's is in specks, and a wet one's covers it."""
-    left, top, width, height = (p.CELL * side for side in region.bounds)
+    left, top, width, height = (CELL * side for side in region.bounds)
     pixels = maps.pixels[top : top + height, left : left + width]
     _, ink = cv2.threshold(pixels, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)
     areas = cv2.connectedComponentsWithStats(ink)[2][1:, cv2.CC_STAT_AREA]
     return bool(
         areas.sum() < p.INK_COVER * pixels.size
-        and areas[areas >= p.CELL**2].sum() > p.INK_IN_STROKES * areas.sum()
+        and areas[areas >= CELL**2].sum() > p.INK_IN_STROKES * areas.sum()
         and p.INK_COARSENESS[0] < pixels.std() / maps.contrast_of(region) < p.INK_COARSENESS[1]
     )
 

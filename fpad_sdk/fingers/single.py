@@ -2,26 +2,35 @@
 
 import math
 
+from fpad_sdk.fingers import parameters as p
 from fpad_sdk.fingers.frames import Frames
-from fpad_sdk.fingers.mask import area_of, cell_places, centroid, dilated, eroded, majority, smoothed
+from fpad_sdk.fingers.mask import area_of, cell_places, centroid, dilated, eroded, majority, ridge_mask, smoothed
 from fpad_sdk.graph.tensor import Tensor
-
-_LEAST_CONTRAST = 2
-_FAINTEST = 0.1
-_ELLIPTIC = 0.93
-_LARGEST_AREA = 800
 
 
 def is_single_print(frames: Frames, contrast: Tensor, grey: Tensor) -> Tensor:
-    """Is all the texture in one oval of a print's size?"""
+    """Is the texture one oval of a print's size, with no faint print and no blot beside it?"""
     smooth = smoothed(contrast)
     low, high = smooth.min(2, 3), smooth.max(2, 3)
-    floor = (2 * low + 1).at_most(high / 6).at_least(_FAINTEST * high).at_least(_LEAST_CONTRAST)
+    floor = (2 * low + 1).at_most(high / 6).at_least(p.PLAIN_SHARE * high).at_least(p.PLAIN_CONTRAST)
     textured = dilated(eroded(majority((contrast > floor).float()), 3, 3), 3)
-    area = area_of(textured)
-    places = cell_places(frames) - centroid(frames, textured)
-    moments = textured.reshape(0, 1, 1, -1) @ ((places @ [[1, 1, 0], [0, 0, 1]]) * (places @ [[1, 0, 0], [0, 1, 1]]))
+    platen = 1 - dilated(ridge_mask(contrast), 5)
+    faint = _densest(platen * (contrast - low).at_least(0).at_most(p.HAZE_CAP), p.HAZE_SIDE) > p.HAZE
+    blot = _densest(platen * (grey < p.BLOT_SHARE * grey.max(2, 3)).float(), p.BLOT_SIDE) > 0.99
+    return _is_oval(frames, textured, smooth / high.at_least(1)) & ~(faint | blot)
+
+
+def _is_oval(frames: Frames, mask: Tensor, firmness: Tensor) -> Tensor:
+    """No shape has more area for its second moments than an ellipse. A piece beside one enlarges that ellipse."""
+    area, places = area_of(mask), cell_places(frames) - centroid(frames, mask)
+    moments = mask.reshape(0, 1, 1, -1) @ ((places @ [[1, 1, 0], [0, 0, 1]]) * (places @ [[1, 0, 0], [0, 1, 1]]))
+    moments, firmness = (total / area.at_least(1) for total in (moments, area_of(mask * firmness)))
     yy, xy, xx = (moments[..., column] for column in range(3))
-    # No shape has more area for its second moments than an ellipse. Two that touch have 0.89 of that.
     ellipse = (yy * xx - xy * xy).at_least(0).apply("Sqrt") * (4 * math.pi)
-    return (area * area >= _ELLIPTIC * ellipse) & (area < _LARGEST_AREA)
+    # A patchy print has a ragged outline of its own, so it is allowed more. An ellipse is 4 standard deviations wide.
+    return ((ellipse - area) * firmness < p.PLAIN_EXCESS) & (xx < (p.PLAIN_WIDTH / 4) ** 2) & (area < p.PLAIN_AREA)
+
+
+def _densest(values: Tensor, side: int) -> Tensor:
+    """The highest mean of a square. What lies outside the frame counts as 0, as residue gathers at a platen's rim."""
+    return values.apply("AveragePool", kernel_shape=(side, side), pads=(side // 2,) * 4, count_include_pad=1).max(2, 3)

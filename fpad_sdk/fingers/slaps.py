@@ -104,6 +104,7 @@ def _group_by_finger(prints: list[_Print], maps: CellMaps) -> list[list[_Print]]
     prints = sorted(prints, key=lambda one: (not one.usable, -one.weight))
     usable = [one.region for one in prints if one.usable]
     axis, cluttered = _hand_axis(usable), len(prints) - len(usable) > p.HAND
+    lone = sum(one.region.is_tip_sized for one in prints) <= 1
     fingers, scraps = [[one] for one in prints[:1]], []
     for one in prints[1:]:
         offset, finger = min(((_offset(one, finger, axis), finger) for finger in fingers), key=lambda pair: pair[0])
@@ -112,7 +113,7 @@ def _group_by_finger(prints: list[_Print], maps: CellMaps) -> list[list[_Print]]
             finger[0] = evolve(finger[0], region=finger[0].region | one.region)
         elif offset < p.ALIGNED and (len(usable) > p.HAND or straightness > p.STRAIGHT or _is_lesser(one, finger[0])):
             finger.append(one)
-        elif (one.usable or not cluttered) and _is_fingertip(one, [finger[0] for finger in fingers]):
+        elif (one.usable or not cluttered) and _is_fingertip(one, [finger[0] for finger in fingers], lone=lone):
             fingers.append([one])
         else:
             scraps.append(one)
@@ -153,12 +154,12 @@ def _is_lesser(one: _Print, tip: _Print) -> bool:
     return not one.usable or one.weight < p.PHALANX_SHARE * tip.weight or close or is_slice
 
 
-def _is_fingertip(one: _Print, tips: list[_Print]) -> bool:
+def _is_fingertip(one: _Print, tips: list[_Print], *, lone: bool) -> bool:
     """Is it a finger of its own, as against a piece of a neighbour or what the frame's edge left of a print?"""
     region = one.region
     if len(tips) >= p.HAND:
         return one.usable and region.is_tip_sized and region.is_compact
-    if len(tips) == 1 and not region.is_tip_sized and region.is_near(tips[0].region, p.LONGEST_JOINT):
+    if lone and region.is_near(tips[0].region, p.LONGEST_JOINT):
         return False
     return one.usable or region.is_compact or len(tips) == p.HAND - 1
 

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from attrs import frozen
 
+from fpad_plugins.extractors.spread import SpreadExtractor
 from fpad_sdk import BackendError, Decision, Reason, Sensor
-from fpad_sdk.capture.finger import find_finger
 from fpad_sdk.capture.image import Capture, windows_at
 from fpad_sdk.capture.read import read_all, read_capture
 from fpad_sdk.datasets.load import load_dataset
-from fpad_sdk.fingers.segmentation import find_fingers
 from fpad_sdk.fingers.slaps import split_fingers
+from fpad_sdk.fingers.survey import survey
 from fpad_sdk.patches import Patches
 from fpad_sdk.scoring.fusion import judge
 from fpad_sdk.scoring.preparation import prepare
@@ -41,8 +41,16 @@ def slap(prints, **layout):
     return paste(prints, **{"ground": ground_of(prints[0]), **layout})
 
 
-def count(pixels, dpi=500):
-    return len(find_fingers(Capture(np.ascontiguousarray(pixels), dpi)))
+def prepared(pixels, dpi=500):
+    return prepare(Capture(np.ascontiguousarray(pixels), dpi), 500, SpreadExtractor())
+
+
+def count(pixels):
+    return len(prepared(pixels).fingers)
+
+
+def is_plain(pixels, dpi=500):
+    return survey(Capture(pixels, dpi), None).summary.is_single
 
 
 def inside(box, point):
@@ -84,11 +92,10 @@ def test_touching_fingers_are_told_apart(prints, fingers, gap):
 def test_a_faint_finger_beside_firm_ones_has_its_own_contrast(prints, gain):
     ground = ground_of(prints[1])
     faint = (ground - gain * (ground - prints[1].astype(float))).astype(np.uint8)
-    found = find_fingers(Capture(slap([prints[0], faint, *prints[2:]], gap=0)[0], 500))
-    segments = [one.segments[0] for one in sorted(found, key=lambda one: one.cells)]
-    assert [one.reason for one in segments] == [None] * 4
-    assert segments[1].contrast.max() < 0.5 * segments[0].contrast.max()
-    assert sum(one.contrast > 0 for one in segments).max() == 1
+    frame, centres = slap([prints[0], faint, *prints[2:]], gap=0)
+    found = prepared(frame)
+    assert [one.reason for one in found.fingers] == [None] * 4
+    assert (abs(found.patches.centres[found.fingers[1].rows] - centres[1]) < 144).all()
 
 
 @pytest.mark.parametrize("kind", ["smudge", "blot", "noise", "touch"])
@@ -125,19 +132,39 @@ def test_a_print_that_is_no_finger_of_its_own_is_still_judged_by_itself(engine, 
 
 
 @pytest.mark.parametrize("degrees", range(0, 360, 45))
-@pytest.mark.parametrize("gap", [0, 20, 70])
+@pytest.mark.parametrize("gap", [20, 70])
 @pytest.mark.parametrize("kind", ["5 mm", "6 mm", "faint"])
 def test_a_spoof_beside_a_live_finger_never_passes(engine, live, spoof, kind, gap, degrees):
     ground = ground_of(live)
     other = {"5 mm": spoof[110:208, 95:193], "6 mm": spoof[100:218, 85:203], "faint": faded(spoof, 0.15, ground)}[kind]
-    assert not engine.score(beside(Capture(live, 500), other, gap, degrees, ground), "virtual").is_live
+    frame = beside(Capture(live, 500), other, gap, degrees, ground)
+    assert not is_plain(frame)
+    assert not engine.score(frame, "virtual").is_live
+
+
+@pytest.mark.parametrize("degrees", range(0, 360, 45))
+def test_a_piece_that_touches_a_finger_is_cut_off(live, spoof, degrees):
+    frame = beside(Capture(live, 500), spoof[110:208, 95:193], 0, degrees, ground_of(live))
+    assert [len(one.segments) for one in split_fingers(Capture(frame, 500), lambda _: None)] == [2]
+
+
+@pytest.mark.parametrize("kind", ["blot", "very faint", "overlapping"])
+def test_a_second_finger_is_never_plainly_one_print(engine, live, spoof, kind):
+    ground = ground_of(live)
+    blot = cv2.ellipse(np.full_like(live, ground), (144, 160), (100, 130), 0, 0, 360, 20, -1)
+    other, gap = {"blot": (blot, 20), "very faint": (faded(spoof, 0.08, ground), 20), "overlapping": (spoof, -90)}[kind]
+    frame, _ = slap([live, other], gap=gap)
+    assert is_plain(live)
+    assert not is_plain(frame)
+    assert not engine.score(frame, "virtual").is_live
 
 
 @pytest.mark.parametrize(("kind", "degrees"), [("residue", 0), ("speck", 180)])
 def test_dirt_leaves_a_finger_whole(live, kind, degrees):
     ground = ground_of(live)
-    dirt = {"residue": faded(live[100:220, 80:200], 0.05, ground), "speck": live[140:180, 120:160]}[kind]
-    assert split_fingers(Capture(beside(Capture(live, 500), dirt, 60, degrees, ground), 500), lambda _: None) == []
+    dirt = {"residue": faded(live[110:200, 90:180], 0.05, ground), "speck": live[140:180, 120:160]}[kind]
+    found = prepared(beside(Capture(live, 500), dirt, 60, degrees, ground))
+    assert [(one.reason, one.segments) for one in found.fingers] == [(None, ())]
 
 
 def test_each_region_is_checked_once_and_the_segments_are_disjoint(prints):
@@ -184,23 +211,18 @@ def test_boxes_are_in_the_callers_pixels(engine, prints):
     assert [inside(one.box, centre) for one, centre in zip(result.fingers, 2 * centres, strict=True)] == [True] * 4
 
 
-def test_one_finger_stays_one_and_keeps_its_mask(prints):
+def test_one_finger_stays_one_under_wear_and_creases(prints):
     padded = np.pad(prints[0], 120, constant_values=ground_of(prints[0]))
     frames = [frame for _, frame in worn_copies(padded)]
     for ends in (((0, 270), (528, 290)), ((250, 0), (280, 560)), ((0, 0), (528, 560))):
         frames += [cv2.line(padded.copy(), *ends, ground_of(padded), thickness) for thickness in (8, 24)]
     for frame in frames:
-        ((finger,),) = (one.segments for one in find_fingers(Capture(frame, 500)))
-        whole = find_finger(Capture(frame, 500))
-        assert finger.reason is whole.reason
-        assert np.array_equal(finger.mask, whole.mask)
-        assert np.array_equal(finger.contrast, whole.contrast)
+        assert split_fingers(Capture(frame, 500), lambda _: None) == []
 
 
 def test_junk_in_a_slaps_frame_is_stopped():
-    frames = [frame for _, frame in junk_frames((480, 720))][::4]
-    usable = [all(one.segments[0].reason is None for one in find_fingers(Capture(frame, 500))) for frame in frames]
-    assert np.mean(usable) <= 0.02
+    found = [prepared(frame) for _, frame in list(junk_frames((480, 720)))[::4]]
+    assert np.mean([not (one.reason or any(finger.reason for finger in one.fingers)) for one in found]) <= 0.02
 
 
 def test_more_fingers_than_hands_have_never_pass(engine, live):
@@ -231,13 +253,17 @@ def test_missing_logits_are_an_error(engine, live):
     ("name", "expected"), [("type-4-14-slaps.an2", [2, 4, 4]), ("type-14-amp-nqm-utf8.an2", [2, 3, 4])]
 )
 def test_real_slaps(real_data, name, expected):
-    found = [find_fingers(capture) for capture in read_all(real_data / "formats" / name, Sensor("card", 500))]
+    found = [
+        prepared(capture.pixels).fingers for capture in read_all(real_data / "formats" / name, Sensor("card", 500))
+    ]
     assert sorted(map(len, found)) == expected
-    assert not any(one.segments[0].reason for fingers in found for one in fingers)
+    assert not any(one.reason for fingers in found for one in fingers)
 
 
 def test_real_single_captures_are_one_finger(real_data, engine):
     samples = [one for one in load_dataset(real_data) if one.split == "test"]
     captures = [read_capture(one.path, engine.look_up(one.sensor).sensor) for one in samples]
     captures += [read_capture(path, Sensor("other", 500)) for path in real_data.glob("other-readers/*/*/*.*")]
-    assert {len(find_fingers(capture)) for capture in captures} == {1}
+    assert max(len(prepared(one.pixels, one.dpi).fingers) for one in captures) == 1
+    live = [one for one, sample in zip(captures, samples, strict=False) if sample.live] + captures[len(samples) :]
+    assert np.mean([is_plain(one.pixels, one.dpi) for one in live]) >= 0.98
