@@ -11,6 +11,8 @@ from typer.core import TyperCommand
 
 import fpad_sdk
 from fpad_sdk.cli import options
+from fpad_sdk.cli.declaration import Declaration, declares_reader
+from fpad_sdk.cli.inventory import say_inventory
 from fpad_sdk.cli.output import say, warn
 from fpad_sdk.cli.readers import say_reader, say_terms
 from fpad_sdk.recipes import describe_recipes, parse_settings
@@ -24,11 +26,12 @@ class ListsRecipes(TyperCommand):
             formatter.write_dl(list(describe_recipes().items()))
 
 
+@declares_reader
 def train(
     data: Annotated[list[Path], Argument(metavar="DATA", help=options.DATA_HELP)],
     output: options.Output,
+    declared: Declaration,
     sensors: options.Sensors = None,
-    dpi: options.Dpi = None,
     recipe: Annotated[str, Option(metavar="NAME_OR_TOML", help="The method: see below.")] = "default",
     settings: options.Settings = None,
     seed: options.Seed = 0,
@@ -43,11 +46,12 @@ def train(
 
     The output's other readers are kept. An interrupted run resumes when the same command is given again.
     """
+    readers, dpi = declared.readers(sensors or ())
     with _resumable():
         model = fpad_sdk.train(
             data,
             output,
-            sensors=sensors or (),
+            sensors=readers,
             dpi=dpi,
             recipe=recipe,
             settings=parse_settings(settings or []),
@@ -67,17 +71,23 @@ def train(
         say(f"Wrote {output}")
 
 
+@declares_reader
 def onboard(
     data: options.Data,
     sensor: options.Sensor,
-    output: options.Output,
+    declared: Declaration,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="The .fpad file to write. A dry run needs none.")
+    ] = None,
     model: Annotated[
         Path | None, Option("--model", "-m", metavar="BASE", help="Default: the output if it exists, else the starter.")
     ] = None,
-    dpi: options.Dpi = None,
     seed: options.Seed = 0,
     live_only: Annotated[
         bool, Option("--live-only", help="Do with 25 live captures. The reader decides only with --allow-unvalidated.")
+    ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Write nothing. Say within seconds what was found, and what to collect next.")
     ] = False,
     source: Annotated[
         Path | None, Option(metavar="DATA", help="Other readers' captures, for --adapter and --arl.")
@@ -97,14 +107,14 @@ def onboard(
     No other reader's scores change. If the estimated error is too high, no model is written.
     """
     with _resumable():
-        done = fpad_sdk.onboard(
+        done: Any = fpad_sdk.onboard(
             data,
             output,
-            sensor=sensor,
+            sensor=declared.reader(sensor, model, output),
             model=model,
-            dpi=dpi,
             seed=seed,
             live_only=live_only,
+            dry_run=dry_run,
             source=source,
             adapter=adapter,
             arl=arl,
@@ -115,7 +125,9 @@ def onboard(
             sheets=sheets,
             progress=True,
         )
-    if _is_main_process():
+    if dry_run:
+        say_inventory(done)
+    elif _is_main_process():
         say(*done.verdict.lines(), "")
         say_reader(done.reader)
         say_terms(done.model.pipeline(done.reader.pipeline))

@@ -99,10 +99,9 @@ def validated_readers_lost(present: Model | None, changed: Model) -> list[str]:
     return [profile.sensor.id for profile in changed.readers if profile.sensor.id in deciding and not profile.validated]
 
 
-def base_pipeline(model: Model) -> Pipeline:
-    """What onboarding starts from. An earlier starter's network gives way to this release's, which knows more."""
-    model = _starter() if model.base in _EARLIER_STARTERS else model
-    return model.pipeline(model.base)
+def base_model(model: Model) -> Model:
+    """The model whose base onboarding starts from. An earlier starter gives way to this release's, which knows more."""
+    return _starter() if model.base in _EARLIER_STARTERS else model
 
 
 def is_from_starter(profile: SensorProfile) -> bool:

@@ -45,7 +45,7 @@ class Recipe:
     leave_out: tuple[str, ...] = ()
     augmentation: Augmentation = Augmentation()
 
-    steps: int = _between(1000, 1)
+    steps: int = _between(1000, 0)
     epochs: float = _between(0.0, 0)
     batch: int = _between(64, 2, 65536)
     optimiser: Literal["adamw", "adam", "muon", "rmsprop"] = "adamw"

@@ -8,9 +8,11 @@ from fpad_sdk.model.file import specification
 from fpad_sdk.model.schema import FUSION, Pipeline, SensorProfile
 from fpad_sdk.model.validation import is_validated
 from fpad_sdk.network import SHARED_HEAD, live_output
-from fpad_sdk.training.folds import held_out_unit
+from fpad_sdk.training.folds import held_out_unit, scarce_casts
+from fpad_sdk.training.gates.operating_point import HeldOut, operating_point
 from fpad_sdk.training.job import Job
-from fpad_sdk.training.operating_point import HeldOut, settle
+
+_MOST_LIVE_ONLY_BPCER = 0.22
 
 
 def estimate(job: Job, pipeline: Pipeline, held: list[HeldOut]) -> tuple[SensorProfile, list[Trial]]:
@@ -22,13 +24,25 @@ def estimate(job: Job, pipeline: Pipeline, held: list[HeldOut]) -> tuple[SensorP
     recipe, sensor = job.recipe, job.sensors[held[0].sample.sensor]
     output = {"fused": FUSION, "shared": live_output(SHARED_HEAD)}.get(recipe.heads, live_output(sensor.id))
     distinct = list({one.sample.digest or one: one for one in held}.values())  # A copy shows nothing more.
-    profile = SensorProfile(sensor=specification(sensor), pipeline=pipeline.id, output=output)
-    profile, trials = settle(profile, pipeline, distinct, recipe.live_budget)
+    profile = SensorProfile(sensor=specification(sensor), pipeline=pipeline.id, output=output, gates=job.kept_gates)
+    profile, trials = operating_point(profile, pipeline, distinct, recipe, _live_only_bpcer(job))
     unit = held_out_unit(job, sensor.id)
     method = f"{recipe.folds}-fold cross-validation by {unit}, with the folds' networks and not the final one"
     if not recipe.cross_validate:
         method = f"a validation split by {unit}, which also set the threshold"
     if unit != "subject":
         method += "; people were not held apart, so new people may fare worse"
+    elif scarce_casts(job):
+        method += "; the few spoofs were held out by cast and not by person, so other people's casts may fare worse"
+    if job.is_frozen:
+        method += "; heads were fitted to the base's features, with no fine-tuning"
     measured = measure(trials, method)
     return evolve(profile, measured=measured, validated=is_validated(measured)), counted_trials(trials)
+
+
+def _live_only_bpcer(job: Job) -> tuple[float, float]:
+    """The least and the most of the live captures that a threshold may turn away where no spoof can place it."""
+    if not job.is_frozen:  # A trained head's own boundary lies far below real spoofs.
+        return _MOST_LIVE_ONLY_BPCER, _MOST_LIVE_ONLY_BPCER
+    least = job.recipe.live_budget / 2
+    return least, least if job.kin else _MOST_LIVE_ONLY_BPCER

@@ -1,6 +1,6 @@
 """Which captures each fold holds out, and which its network may train on."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,14 +8,42 @@ from numpy.typing import NDArray
 
 from fpad_sdk.datasets.names import person_named
 from fpad_sdk.datasets.sample import Sample
-from fpad_sdk.datasets.splits import Unit, assign_folds, fold_unit
+from fpad_sdk.datasets.splits import Unit, assign_folds, finger_of, fold_unit, group_of
 from fpad_sdk.errors import DatasetError
 from fpad_sdk.training.corpus import Corpus
 from fpad_sdk.training.job import Job
 
+# With at most this many spoofs, of at most this many people, one person is often all that there is of a kind of cast.
+_FEW_SPOOFS, _FEW_SPOOFED_PEOPLE = 40, 5
+
 
 def folds_of(job: Job) -> NDArray[np.int_]:
-    """Each capture's fold, or -1 for one that is never held out.
+    """Each capture's fold, or -1 for one that is never held out."""
+    folds, casts = _by_person(job), scarce_casts(job)
+    # Dealt out in order, so that each person's casts of each material lie in as many folds as they can.
+    for place, cast in enumerate(casts):
+        folds[cast] = place % job.recipe.folds
+    return folds
+
+
+def scarce_casts(job: Job) -> list[list[int]]:
+    """The captures of each cast, if an onboarding has so few that they are held out by cast and not by person.
+
+    A fold that lost a person together with the only casts of a kind would measure a network that has never seen that
+    kind, and the final one has. Live captures are still held out by person, and intervals still count people.
+    """
+    spoofs = [(n, one) for n, one in enumerate(job.samples) if one.sensor in job.readers and not one.live]
+    few = len(spoofs) <= _FEW_SPOOFS and len({group_of(one) for _, one in spoofs}) <= _FEW_SPOOFED_PEOPLE
+    if not (job.parent and spoofs and few and held_out_unit(job, job.readers[0]) == "subject"):
+        return []
+    casts = defaultdict(list)
+    for index, one in spoofs:
+        casts[one.material, group_of(one), finger_of(one) if one.finger else one.digest].append(index)
+    return [casts[key] for key in sorted(casts)]
+
+
+def _by_person(job: Job) -> NDArray[np.int_]:
+    """Folds that keep each person whole wherever the reader has enough of them.
 
     A person who is all that one reader has of a class must be divided there, and so is in every fold's training.
     A reader that otherwise holds people apart leaves that person out of its estimate.
@@ -37,7 +65,7 @@ def folds_of(job: Job) -> NDArray[np.int_]:
 
 def held_out_unit(job: Job, reader: str) -> Unit:
     """What the folds really keep out of the training of the network that scores this reader's captures."""
-    captures, folds = job.captures, folds_of(job)
+    captures, folds = job.captures, _by_person(job)
     held = [sample for sample, fold in zip(captures, folds, strict=True) if sample.sensor == reader and fold >= 0]
     if {person_named(sample.subject) for sample in held}.isdisjoint({"", *_divided_people(captures, folds)}):
         return "subject"

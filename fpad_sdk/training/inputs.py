@@ -1,6 +1,6 @@
 """The captures and the readers that a caller names, checked before any training starts."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from fpad_sdk.datasets.sample import Sample
 from fpad_sdk.datasets.splits import select
@@ -82,14 +82,14 @@ def refuse_simulated_beside_real(samples: Sequence[Sample], sensors: Mapping[str
         )
 
 
-def refuse_dropping_updates(present: Model | None, samples: Sequence[Sample], output: ModelPath) -> None:
-    """Raise `DatasetError` if a new network would replace an updated reader without seeing the update's materials."""
+def dropped_updates(present: Model | None, samples: Sequence[Sample], output: ModelPath | None) -> Iterator[str]:
+    """A refusal for each updated reader that a new network would replace without seeing the update's materials."""
     for profile in present.readers if present else ():
         own = [sample for sample in samples if sample.sensor == profile.sensor.id]
         taught = {sample.material or UNKNOWN_MATERIAL for sample in own if not sample.live}
         if own and (lost := [name for name in updated_against(profile) if name not in taught]):
-            raise DatasetError(
+            yield (
                 f"`fpad update` taught '{profile.sensor.id}' in {output} to stop {', '.join(lost)}. These captures "
-                f"have no such spoofs, so a new network might let them in again, and nothing was written. Add them "
+                f"have no such spoofs, so a new network might let them in again. Add them "
                 f"as spoof/{lost[0]}/, or name another output."
             )

@@ -15,13 +15,14 @@ from fpad_sdk.capture.read import read_capture
 from fpad_sdk.datasets.sample import Sample
 from fpad_sdk.errors import SettingError
 from fpad_sdk.model.file import ModelPath
-from fpad_sdk.model.schema import Pipeline
+from fpad_sdk.model.schema import Gate, Pipeline, SensorProfile
 from fpad_sdk.patches import LABELS, NONE, PatchSet
 from fpad_sdk.recipes import Recipe
 from fpad_sdk.registry import Kind, Registry
 from fpad_sdk.scoring.preparation import prepare
 from fpad_sdk.sensor import Sensor
 from fpad_sdk.training.casts import CASTS
+from fpad_sdk.training.gates.kinds import MATERIAL
 from fpad_sdk.training.inputs import refuse_simulated_beside_real
 from fpad_sdk.training.labels import labelled
 from fpad_sdk.training.views import DEGRADATIONS
@@ -33,7 +34,8 @@ class Job:
 
     The model gets the `readers`, whose captures are held out in turn to calibrate them; other readers in
     `samples` only help to train. `domains` feed generators, objectives and the skin gate, never the
-    live-or-spoof loss. With a `parent`, the network starts from its weights.
+    live-or-spoof loss. With a `parent`, the network starts from its weights. `kin` is a reader of the parent of
+    which the job's one reader is another unit, and whose heads it starts from.
     """
 
     recipe: Recipe
@@ -44,6 +46,7 @@ class Job:
     domains: Sequence[Sample] = ()
     target: str | None = None
     parent: Pipeline | None = None
+    kin: SensorProfile | None = None
     terms: Sequence[str] = ()
 
     @seed.validator
@@ -55,7 +58,7 @@ class Job:
         captures = [(one.digest, one.sensor, one.live, one.material, one.subject, one.finger) for one in self.captures]
         sensors = sorted(map(repr, self.sensors.values()))
         facts = (self.recipe, captures, len(self.samples), list(self.readers), sensors, self.seed, self.target)
-        key = repr((*facts, self.parent and self.parent.id, os.environ.get("WORLD_SIZE")))
+        key = repr((*facts, self.parent and self.parent.id, self.kin, os.environ.get("WORLD_SIZE")))
         return Path(f"{os.fspath(output)}.{hashlib.sha256(key.encode()).hexdigest()[:12]}.checkpoint")
 
     @property
@@ -67,6 +70,17 @@ class Job:
     def labelled(self) -> list[bool]:
         """For each of `captures`, whether the live-or-spoof loss sees it."""
         return labelled(self.samples, self.domains, imitated=bool(self.recipe.synthetic_share))
+
+    @property
+    def is_frozen(self) -> bool:
+        """Whether the parent's features stay as they are, and only heads are fitted to them."""
+        return not (self.recipe.steps or self.recipe.epochs)
+
+    @property
+    def kept_gates(self) -> tuple[Gate, ...]:
+        """What `fpad update` taught the kin. It holds as long as the features stay."""
+        gates = self.kin.gates if self.kin and self.is_frozen else ()
+        return tuple(gate for gate in gates if gate.role == MATERIAL.role)
 
     def create(self, kind: Kind, registry: Registry) -> Any:
         """A new instance of one of the recipe's components, or None if it has none of that kind."""
@@ -81,6 +95,13 @@ class Job:
     def check(self, registry: Registry) -> None:
         """Raise an `FpadError` for whatever the job lacks, such as a plugin, weights or a reader. Trains nothing."""
         refuse_simulated_beside_real(self.captures, self.sensors)
+        recipe = self.recipe
+        if self.is_frozen and not (self.parent and recipe.heads == "per-reader"):
+            raise SettingError("`steps` must be at least 1, except to fit onboarding's heads to a base's features.")
+        if not recipe.synthetic_share and self.parent and all(sample.live for sample in self.samples):
+            raise SettingError("Without spoofs, `synthetic_share` must be above 0: imitated casts stand for them.")
+        if self.is_frozen and (recipe.generator or recipe.objective or len(self.outline(1).sensors) > 1):
+            raise SettingError("Other readers' captures, a generator or an objective need `steps` of at least 1.")
         left_out = set(self.recipe.leave_out)
         if (
             left_out - {*CASTS, *DEGRADATIONS}

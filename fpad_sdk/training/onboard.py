@@ -4,9 +4,9 @@ import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, overload
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from fpad_sdk._support.outputs import MODEL, REPORT, check_outputs
 from fpad_sdk.datasets.load import Data, load_dataset
@@ -18,20 +18,23 @@ from fpad_sdk.evaluation.report import write_report
 from fpad_sdk.evaluation.trials import UNKNOWN_MATERIAL, Trial
 from fpad_sdk.evaluation.verdict import Verdict, verdict_of
 from fpad_sdk.model.file import ModelPath, check_writable, holds_model, load_model, model_to_bytes, update_model
-from fpad_sdk.model.merge import base_pipeline, describe, overlay, validated_readers_lost
+from fpad_sdk.model.merge import base_model, describe, overlay, updated_against, validated_readers_lost
 from fpad_sdk.model.schema import Model, SensorProfile
+from fpad_sdk.model.validation import excess_errors, objections
 from fpad_sdk.registry import Registry
 from fpad_sdk.scoring.preparation import extractor_of
 from fpad_sdk.sensor import Sensor
 from fpad_sdk.training.final_check import check_exported
-from fpad_sdk.training.folds import held_out_unit
-from fpad_sdk.training.inputs import DataChecker, id_of, refuse_dropping_updates, refuse_simulated_beside_real
-from fpad_sdk.training.intake import check_captures
+from fpad_sdk.training.folds import held_out_unit, scarce_casts
+from fpad_sdk.training.inputs import DataChecker, dropped_updates, id_of, refuse_simulated_beside_real
+from fpad_sdk.training.intake import Inventory, names_of, take_inventory
 from fpad_sdk.training.job import Job
 from fpad_sdk.training.labels import labelled
-from fpad_sdk.training.learn import discard_checkpoints, learn
-from fpad_sdk.training.onboarding_recipe import onboarding_recipe
+from fpad_sdk.training.learn import discard_checkpoints, learn, rehearse
+from fpad_sdk.training.onboarding_recipe import nearest_reader, onboarding_recipe, working_dpi
 from fpad_sdk.training.run import Run
+
+_REHEARSAL_VIEWS = 200
 
 
 @frozen
@@ -53,15 +56,22 @@ class OnboardingResult:
     verdict: Verdict
 
 
+@overload
+def onboard(data: Data, output: ModelPath | None = None, *, dry_run: Literal[True], **options: Any) -> Inventory: ...
+@overload
+def onboard(data: Data, output: ModelPath, *, dry_run: Literal[False] = False, **options: Any) -> OnboardingResult: ...
+@overload
+def onboard(data: Data, output: ModelPath | None, *, dry_run: bool, **options: Any) -> OnboardingResult | Inventory: ...
 def onboard(
     data: Data,
-    output: ModelPath,
+    output: ModelPath | None = None,
     *,
     sensor: str | Sensor,
     model: ModelPath | None = None,
     dpi: float | None = None,
     seed: int = 0,
     live_only: bool = False,
+    dry_run: bool = False,
     source: Data | None = None,
     adapter: str | None = None,
     arl: bool = False,
@@ -72,17 +82,19 @@ def onboard(
     sheets: str | os.PathLike[str] | None = None,
     registry: Registry | None = None,
     progress: bool = False,
-) -> OnboardingResult:
+) -> OnboardingResult | Inventory:
     """Fine-tune a model for one reader, and add that reader to a model file. No other reader's scores change.
 
     Args:
         data: At least 25 captures of the reader: 13 live and 12 spoofs. Its training split is read.
-        output: The file to write, which may be `model`. Its other readers are kept.
+        output: The file to write, which may be `model`. Its other readers are kept. A dry run needs none.
         sensor: The reader's id, or a `Sensor` that declares it.
         model: The file whose base is fine-tuned. By default `output` if that exists, and else the starter model.
         dpi: Declares a reader that has no plugin.
         seed: The same seed reproduces the run.
         live_only: Do with 25 live captures and no spoofs. The reader is then not validated.
+        dry_run: Write nothing, and return an `Inventory` of the captures within seconds. It holds the refusals below,
+            which are then not raised.
         source: Other readers' captures to train on as well.
         adapter: The id of a generator that gives `source` this reader's look.
         arl: Train the features to hide which reader a patch came from. It needs `source`.
@@ -101,37 +113,41 @@ def onboard(
     """
     if (adapter or arl) and source is None:
         raise SettingError("--adapter and --arl need other readers' captures. Give them with --source DATA.")
-    check_writable(output)
+    if output is not None:
+        check_writable(output)
+    elif not dry_run:
+        raise SettingError("Name the model file to write, with -o FILE. Only a dry run needs none.")
     check_outputs((output, MODEL), (report, REPORT), inputs=[*sources_of(data), *sources_of(source or [])])
     registry = registry or Registry()
-    present = load_model(output) if holds_model(output) else None
+    present = load_model(output) if output is not None and holds_model(output) else None
     base = present if present and model is None else load_model(model)
-    parent = base_pipeline(base)
+    origin = base_model(base)
+    parent = origin.pipeline(origin.base)
     extractor_of(parent, registry)
     checker = DataChecker(registry, [sensor], {**base.sensors, **(present or base).sensors}, progress)
     reader = checker.declare(id_of(sensor), dpi)
-    if live_only and present and (held := present.reader(reader.id)) and held.validated:
-        raise _would_lose(output, reader.id)
     given = checker.training_split(load_dataset(data, [reader.id]))
     sources = [] if source is None else _sources(checker.training_split(load_dataset(source)), reader.id, given)
+    resolution = working_dpi(parent.dpi, reader, (one.sensor for one in origin.readers if one.pipeline == parent.id))
+    found = take_inventory(given, reader, resolution, live_only=live_only)
+    refusals = [*found.refusals, *dropped_updates(present, found.usable, output)]
+    if live_only and present and (held := present.reader(reader.id)) and held.validated:
+        refusals.insert(0, _would_lose(output, reader.id))
     page = _Report(report, reader, pictures)
-    try:
-        samples, notes = check_captures(given, reader, parent.dpi, live_only=live_only)
-        refuse_dropping_updates(present, samples, output)
-    except DatasetError as error:
+    if refusals and dry_run:
+        return evolve(found, refusals=tuple(refusals))
+    if refusals:
+        error = DatasetError(" ".join([*refusals, *found.notes]))
         page.write(_refusal(reader, error))
-        raise
-    options = {"live-only": live_only, "arl": arl}
-    chosen = [name for name, on in options.items() if on]
-    known = set(parent.provenance.captures)
-    if seen := sum(sample.digest in known for sample in samples):
-        notes.append(
-            f"The base model trained on {seen} of these captures, which would flatter the estimate, so this "
-            "reader's network started from nothing. Fresh captures would let it start from the base."
-        )
+        raise error
+    samples, notes = [*found.usable, *found.poor], list(found.notes)
+    parent, kin = nearest_reader(base, reader, samples, registry) or (parent, None)
+    seen = len({sample.digest for sample in samples} & set(parent.provenance.captures))
+    plugins = {"generator": adapter, "objective": "arl" if arl else None}
+    resolution, long = parent.dpi if kin else resolution, bool(seen or sources)
     teaching = list(zip(sources, labelled(sources), strict=True))
     job = Job(
-        recipe=onboarding_recipe(parent, samples, chosen, adapter, settings, registry),
+        recipe=onboarding_recipe(parent, samples, settings, registry, dpi=resolution, long=long, **plugins),
         samples=[*samples, *(sample for sample, teaches in teaching if teaches)],
         readers=[reader.id],
         sensors=checker.sensors,
@@ -139,13 +155,28 @@ def onboard(
         domains=[sample for sample, teaches in teaching if not teaches],
         target=reader.id,
         parent=None if seen else parent,
-        terms=[*parent.provenance.terms, *([terms] if isinstance(terms, str) else terms)],
+        kin=kin,
+        terms=terms,
     )
     refuse_simulated_beside_real(job.captures, checker.sensors)
+    notes += _caveats(job, live_only, seen)
+    if dry_run:
+        return _rehearsed(evolve(found, notes=tuple(notes)), job, registry)
+    assert output is not None
     run = Run(seed, job.checkpoints(output), progress, None if sheets is None else Path(sheets))
     learned = learn(job, run, registry)
+    if job.parent and not (live_only or job.is_frozen or learned.model.readers[0].validated):
+        # Few captures can lead fine-tuning astray. The closed form is steadier, and has to pass on its own estimate.
+        steadier = learn(_closed_form(job, job.recipe.views), Run(seed, None, progress), registry)
+        if steadier.model.readers[0].validated:
+            first = learned.model.readers[0].measured
+            notes.append(
+                f"Fine-tuning did not validate the reader ({'; '.join(objections(first))}), so heads were fitted to "
+                "the base's features instead. The estimate is thus the better of two: confirm it on other people."
+            )
+            learned = steadier
     profile, trials = learned.model.readers[0], learned.trials[reader.id]
-    notes += _caveats(job, live_only)
+    inherited = learned.model.pipeline(profile.pipeline).provenance.terms
     try:
         if not live_only and not profile.validated:
             raise _not_validated(profile, trials)
@@ -154,13 +185,13 @@ def onboard(
         discard_checkpoints(run)
         if run.is_main:
             verdict = _refusal(reader, error) if profile.validated else verdict_of(trials, reader, None, estimated=True)
-            page.write(verdict, profile, trials, [*notes, *job.terms])
+            page.write(verdict, profile, trials, [*notes, *inherited])
         raise
 
     def added(current: Model | None) -> Model:
         # The file may have gained readers since this run began. Where it and the base differ, it is kept.
         if validated_readers_lost(current, learned.model):
-            raise _would_lose(output, reader.id)
+            raise DatasetError(_would_lose(output, reader.id))
         current = current or base
         notes.extend(_replacement(current.reader(reader.id) or base.reader(reader.id), profile))
         return overlay(current.base, [current, base, current, learned.model])
@@ -170,7 +201,7 @@ def onboard(
     discard_checkpoints(run)
     verdict = verdict_of(trials, reader, hashlib.sha256(model_to_bytes(written)).hexdigest(), estimated=True)
     if run.is_main:
-        page.write(verdict, profile, trials, [*notes, *job.terms])
+        page.write(verdict, profile, trials, [*notes, *inherited])
     return OnboardingResult(written, profile, tuple(trials), tuple(notes), verdict)
 
 
@@ -212,10 +243,10 @@ def _sources(samples: Sequence[Sample], reader: str, given: Sequence[Sample]) ->
     raise DatasetError(f"--source holds no captures of a reader other than '{reader}'. Give a manifest that does.")
 
 
-def _would_lose(output: ModelPath, reader: str) -> DatasetError:
-    return DatasetError(
+def _would_lose(output: ModelPath | None, reader: str) -> str:
+    return (
         f"{output} has a validated reader '{reader}', and --live-only would replace it with one that gives no "
-        "decisions, so nothing was written. Add spoofs, or name another output."
+        "decisions. Add spoofs, or name another output."
     )
 
 
@@ -234,13 +265,42 @@ def _refusal(sensor: Sensor, error: DatasetError) -> Verdict:
 
 def _not_validated(profile: SensorProfile, trials: Sequence[Trial]) -> DatasetError:
     verdict = verdict_of(trials, profile.sensor, None, estimated=True)
-    wrong = [str(trial.sample.path) for trial in trials if trial.is_error]
-    errors = f" The first errors: {', '.join(wrong[:5])}." if wrong else ""
+    wrong = [trial.sample for trial in trials if trial.is_error]
+    errors = f" The errors: {names_of(wrong)}." if wrong else ""
     return DatasetError(f"No model was written. {verdict.grounds} {verdict.next_step}{errors}")
 
 
-def _caveats(job: Job, live_only: bool) -> list[str]:
+def _closed_form(job: Job, views: int) -> Job:
+    """The job with the reader's own captures alone, and heads that are fitted to the base's features as they are."""
+    recipe = evolve(job.recipe, steps=0, epochs=0, views=views, heads="per-reader", generator=None, objective=None)
+    return evolve(job, recipe=recipe, samples=[one for one in job.samples if one.sensor in job.readers], domains=())
+
+
+def _rehearsed(found: Inventory, job: Job, registry: Registry) -> Inventory:
+    """With the closed form's estimate, which takes no training."""
+    if not job.parent:
+        return found
+    own = _closed_form(job, job.recipe.views if job.is_frozen else _REHEARSAL_VIEWS)
+    profile, trials = rehearse(own, Run(job.seed), registry)
+    assert profile.measured
+    advice, wrong = found.advice, tuple(trial.sample for trial in trials if trial.is_error)
+    if excess := excess_errors(profile.measured):
+        doubt = f"More captures like those in error, once their labels are checked: {'; '.join(excess)} so far."
+        advice = (doubt, *advice)
+    return evolve(found, forecast=profile.measured, wrong=wrong, advice=advice)
+
+
+def _caveats(job: Job, live_only: bool, seen: int) -> list[str]:
     notes = []
+    if seen:
+        notes.append(
+            f"The base model trained on {seen} of these captures, which would flatter the estimate, so this "
+            "reader's network starts from nothing. Fresh captures would let it start from the base."
+        )
+    if job.kin and job.kin.sensor.id != job.readers[0]:
+        notes.append(f"This looks like another unit of '{job.kin.sensor.id}', so it starts from that reader.")
+        if (taught := updated_against(job.kin)) and not job.kept_gates:
+            notes.append(f"What `fpad update` taught that reader ({', '.join(taught)}) does not carry over.")
     if live_only:
         notes.append(
             "Without spoofs the APCER is unknown, and may be high. This reader decides only under "
@@ -250,6 +310,11 @@ def _caveats(job: Job, live_only: bool) -> list[str]:
         notes.append(
             "The captures name too few people, or only one in a class, so the estimate is not for new people. "
             "File them as live/<person>/ and spoof/<material>/<person>/."
+        )
+    elif scarce_casts(job):
+        notes.append(
+            "So few people gave spoofs that those were held out by cast. The APCER is for new casts like these, and "
+            "other people's may fare worse: read its interval, or add spoofs of more people."
         )
     return notes
 

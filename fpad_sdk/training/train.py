@@ -18,7 +18,7 @@ from fpad_sdk.recipes import Recipe, RecipeLike, load_recipe
 from fpad_sdk.registry import Registry
 from fpad_sdk.sensor import Sensor
 from fpad_sdk.training.final_check import check_exported
-from fpad_sdk.training.inputs import DataChecker, id_of, refuse_dropping_updates, refuse_simulated_beside_real
+from fpad_sdk.training.inputs import DataChecker, dropped_updates, id_of, refuse_simulated_beside_real
 from fpad_sdk.training.job import Job
 from fpad_sdk.training.learn import discard_checkpoints, learn
 from fpad_sdk.training.run import Run
@@ -84,7 +84,8 @@ def train(
     samples = checker.training_split(samples)
     readers = sorted({sample.sensor for sample in samples})
     _check_classes(samples, readers, method, target)
-    refuse_dropping_updates(held, samples, output)
+    if refusals := " ".join(dropped_updates(held, samples, output)):
+        raise DatasetError(refusals)
     # A second copy among the domains would train every fold, the one that holds it out included.
     own = {sample.digest for sample in samples}
     extra = [sample for sample in (extra and checker.training_split(extra)) if sample.digest not in own]

@@ -27,15 +27,20 @@ from fpad_sdk.sensor import Sensor
 from fpad_sdk.training.corpus import Corpus, open_corpus
 from fpad_sdk.training.export import export_pipeline
 from fpad_sdk.training.final_check import check_exported
+from fpad_sdk.training.gates.floors import lower_limit
+from fpad_sdk.training.gates.kinds import MATERIAL
+from fpad_sdk.training.gates.linear import Linear, discriminant
+from fpad_sdk.training.gates.operating_point import HeldOut
 from fpad_sdk.training.inputs import DataChecker, id_of
 from fpad_sdk.training.job import Job
 from fpad_sdk.training.loop import features_of
-from fpad_sdk.training.material_gate import POOLING, LinearHead, fit_head, material_gate
-from fpad_sdk.training.operating_point import HeldOut
 from fpad_sdk.training.run import Run
 
 MIN_LIVE = 20
-_VIEWS, _FOLDS = 1500, 5
+_VIEWS, _FOLDS, _SHRINKAGE = 800, 5, 0.03
+# A floor lies this far from the material towards live skin, since other casts of it will differ from these few. It is
+# lowered if it would turn away more than this share of live captures.
+_TOWARDS_LIVE, _LIVE_BUDGET = 0.6, 0.02
 # The share of live captures that an update may newly turn away.
 _MOST_ADDED_BPCER = 0.1
 
@@ -95,21 +100,21 @@ def update(
     job = Job(recipe=recipe, samples=samples, readers=[device.id], sensors=checker.sensors, seed=seed)
     network = load_network(pipeline, registry)
     with open_corpus(job, extractor_of(pipeline, registry), Run(seed, None, progress)) as corpus:
-        lesson = _Lesson(samples, corpus, network, seed)
-        before = [one.trial(profile, pipeline) for one in lesson.held]
+        heads = _MaterialHeads(samples, corpus, network, seed)
+        before = [one.trial(profile, pipeline) for one in heads.held]
         materials, notes = _materials_to_learn(before)
         for material in materials:
-            notes += lesson.divide(material)
-        fold_profiles = dict.fromkeys(lesson.folds.tolist(), profile)
+            notes += heads.divide(material)
+        fold_profiles = dict.fromkeys(heads.folds.tolist(), profile)
         changed = profile
         for material in materials:
-            name = gate_output(f"material-{len(network.outputs)}", material)
-            head = lesson.learn(material)
-            network.add_outputs([name], [head.weight], [head.bias])
-            changed = _with_gate(changed, lesson.gate(name, material, profile.threshold, None))
+            name = gate_output(f"{MATERIAL.role}-{len(network.outputs)}", material)
+            head = heads.learn(material)
+            network.add_outputs([name], head.weight, head.bias)
+            changed = _with_gate(changed, heads.gate(name, material, profile.threshold, None))
             for fold, one in fold_profiles.items():
-                fold_profiles[fold] = _with_gate(one, lesson.gate(name, material, profile.threshold, fold))
-        after = [one.trial(fold_profiles[one.fold], evolve(pipeline, outputs=network.outputs)) for one in lesson.held]
+                fold_profiles[fold] = _with_gate(one, heads.gate(name, material, profile.threshold, fold))
+        after = [one.trial(fold_profiles[one.fold], evolve(pipeline, outputs=network.outputs)) for one in heads.held]
         method = f"{_FOLDS}-fold cross-validation of the gate against {', '.join(materials)}"
         errors = measure(before, "before the update"), measure(after, method)
         changed = _with_evidence(changed, pipeline, before, after, materials, method, notes)
@@ -124,16 +129,16 @@ def update(
     return UpdateResult(written, changed, *errors, tuple(notes))
 
 
-class _Lesson:
-    """The captures' features. Each head that is learnt appends its held-out logits to `held`."""
+class _MaterialHeads:
+    """Fits a discriminant for each material on every layer's features, and appends its held-out logits to `held`."""
 
     def __init__(self, samples: Sequence[Sample], corpus: Corpus, network: PadNetwork, seed: int) -> None:
         self._plain, self._capture = corpus.plain, corpus.patches.labels["capture"]
         self._materials = np.array(["" if one.live else one.material or UNKNOWN_MATERIAL for one in samples])
-        self._features = features_of(network, corpus.patches.pixels)
+        self._features = features_of(network, corpus.patches.pixels, every_layer=True)
         self.folds = np.array(assign_folds(samples, _FOLDS, seed))
         with torch.inference_mode():
-            logits = network.classify(torch.from_numpy(self._features)).numpy()
+            logits = network.classify(torch.from_numpy(self._features[:, -network.heads.in_features :])).numpy()
         captures = zip(samples, self.folds.tolist(), corpus.plain, corpus.prepared, strict=True)
         self.held = [HeldOut(sample, fold, logits[rows], prepared) for sample, fold, rows, prepared in captures]
 
@@ -151,7 +156,7 @@ class _Lesson:
             return []
         return [f"The spoofs of '{material}' all copy one person, so the estimate is not for casts of other people."]
 
-    def learn(self, material: str) -> LinearHead:
+    def learn(self, material: str) -> Linear:
         taught = np.isin(self._materials, ["", material])
         final = self._fit(taught)
         for fold in np.unique(self.folds):
@@ -164,16 +169,19 @@ class _Lesson:
     def gate(self, output: str, material: str, threshold: float, without_fold: int | None) -> Gate:
         """The gate for the head that was learnt last."""
         live, spoofs = (
-            [
-                one.pooled(-1, POOLING)
-                for one, name in zip(self.held, self._materials, strict=True)
-                if name == wanted and one.fold != without_fold and len(one.logits)
-            ]
+            np.array(
+                [
+                    one.pooled(one.logits.shape[1] - 1, MATERIAL.pooling)
+                    for one, name in zip(self.held, self._materials, strict=True)
+                    if name == wanted and one.fold != without_fold and len(one.logits)
+                ]
+            )
             for wanted in ("", material)
         )
-        return material_gate(output, live, spoofs, threshold)
+        between = np.median(spoofs) + _TOWARDS_LIVE * (np.median(live) - np.median(spoofs))
+        return MATERIAL.gate([output], min(float(between), lower_limit(live, _LIVE_BUDGET)), live, threshold)
 
-    def _fit(self, chosen: NDArray[np.bool_], material: str = "") -> LinearHead:
+    def _fit(self, chosen: NDArray[np.bool_], material: str = "") -> Linear:
         rows = chosen[self._capture]
         live = self._materials[self._capture[rows]] == ""
         if live.all() or not live.any():
@@ -181,7 +189,7 @@ class _Lesson:
                 f"The {f'spoofs of {material!r}' if live.all() else 'live captures'} all come from one person or "
                 "finger, so none can be held out. Add some of another."
             )
-        return fit_head(self._features[rows], live)
+        return discriminant(self._features[rows][live], self._features[rows][~live], _SHRINKAGE)
 
 
 def _profile_of(model: Model, device: Sensor) -> SensorProfile:

@@ -16,7 +16,8 @@ from vendors import write_model
 CALLS = {
     "train": "a b -o m.fpad -s x -s y --dpi 508 --recipe r.toml --set steps=2 --set a.b=c --seed 3 --target y "
     "--domains d --terms one --terms two --sheets s",
-    "onboard": "a -o m.fpad -s x -m base.fpad --dpi 508 --seed 3 --live-only --source b --adapter umg --arl "
+    "onboard": "a -o m.fpad -s x -m base.fpad --dpi 508 --inverted --dry-run --seed 3 --live-only "
+    "--source b --adapter umg --arl "
     "--set steps=2 --terms one --report r.html --pictures --sheets s",
     "evaluate": "a -m m.fpad -s x --allow-unvalidated --json e.json --scores s.csv --report r.html --pictures "
     "--threshold 0.7 --attempts 3 --matches m.csv --match-threshold 40 --stress --backend torch "
@@ -40,9 +41,9 @@ ARGUMENTS = {
     "onboard": {
         "data": "a",
         "output": "m.fpad",
-        "sensor": "x",
+        "sensor": str(Sensor("x", 508, inverted=True)),
         "model": "base.fpad",
-        "dpi": 508,
+        "dry_run": True,
         "seed": 3,
         "live_only": True,
         "source": "b",

@@ -112,7 +112,7 @@ def test_training_runs_through_a_generator_that_only_the_registry_knows(package,
 def test_an_installed_package_brings_its_recipe_and_its_budget(package, samples):
     assert describe_recipes()["brightened"] == "Brightened."
     assert "brightened" not in describe_recipes(Registry(plugins=[]))
-    recipe = onboarding_recipe(load_recipe("default"), samples, ["arl"], "brighten", None)
+    recipe = onboarding_recipe(load_recipe("default"), samples, long=True, generator="brighten", objective="arl")
     assert (recipe.generator.settings, recipe.objective.id) == ({"steps": 7}, "arl")
 
 

@@ -30,11 +30,11 @@ def trained_and_held(job, monkeypatch):
     """For each fold of `learn`, the captures that its network trains on, and those that it then scores."""
     parts, train = [], Trainer.train
 
-    def spy(self, corpus, chosen, *others, **options):
+    def spy(self, chosen, *others, **options):
         if chosen.all():
             raise InterruptedError
         parts.append(chosen)
-        return train(self, corpus, chosen, *others, **options)
+        return train(self, chosen, *others, **options)
 
     monkeypatch.setattr(Trainer, "train", spy)
     with pytest.raises(InterruptedError):

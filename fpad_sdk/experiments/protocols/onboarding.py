@@ -10,7 +10,7 @@ from fpad_sdk.experiments.study import Samples
 from fpad_sdk.experiments.tables import PAIR, RATES, estimate_table, table
 from fpad_sdk.experiments.tasks import ModelTask
 from fpad_sdk.training.job import Job
-from fpad_sdk.training.onboarding_recipe import onboarding_recipe
+from fpad_sdk.training.onboarding_recipe import onboarding_recipe, working_dpi
 
 Plugins = tuple[str | None, str | None] | None
 REFUSAL_NOTE = "A refused draw counts as chance: 50% for each error rate, and a TDR of 0.2%."
@@ -29,9 +29,11 @@ def base_of(request: Request, source: str, own: Samples, domains: Samples = ()) 
 def fine_tuning(request: Request, base: ModelTask, drawn: Samples, draw: int, plugins: Plugins = None) -> Job:
     """The job of `fpad onboard`. With `plugins`, a generator and an objective, it has the base's data as `--source`."""
     (generator, objective), target, budgets = plugins or (None, None), drawn[0].sensor, request.budgets
-    options = [name for name in (all(sample.live for sample in drawn) and "live-only", objective) if name]
-    changes = budgets.of("onboarding", generator, objective)
-    recipe = onboarding_recipe(base.job.recipe, drawn, options, generator, changes, budgets.registry)
+    changes, parent, sensors = budgets.of("onboarding", generator, objective), base.job.recipe, request.study.sensors
+    dpi = working_dpi(parent.dpi, sensors[target], (sensors[key] for key in base.job.readers))
+    recipe = onboarding_recipe(
+        parent, drawn, changes, budgets.registry, dpi=dpi, long=bool(plugins), generator=generator, objective=objective
+    )
     source, domains = (base.job.samples, base.job.domains) if plugins else ((), ())
     return request.job(recipe, (*drawn, *source), draw, tuple(domains), readers=[target], target=target)
 

@@ -1,6 +1,7 @@
 """A reader's calibration, gates and error estimate, from the logits of captures that a network did not train on."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from attrs import evolve, frozen
@@ -11,17 +12,15 @@ from fpad_sdk.datasets.sample import Sample
 from fpad_sdk.datasets.splits import group_of
 from fpad_sdk.evaluation.trials import LOWEST_THRESHOLD, Trial
 from fpad_sdk.model.schema import Calibration, Pipeline, Pooling, SensorProfile
-from fpad_sdk.network import gate_output
+from fpad_sdk.recipes import Recipe
 from fpad_sdk.result import Quality
 from fpad_sdk.scoring.decision import DecisionRule
 from fpad_sdk.scoring.fusion import judge
 from fpad_sdk.scoring.pooling import pool_outputs
 from fpad_sdk.scoring.preparation import Prepared
-from fpad_sdk.training.gate_floors import POOLINGS, Values, gates_within, score_cap
-from fpad_sdk.training.live_gaussian import distance_outputs
+from fpad_sdk.training.gates.floors import floors_within, lower_limit
+from fpad_sdk.training.gates.kinds import Values, gates_of
 
-# Without spoofs, nothing shows where they score. A threshold inside the live scores is what keeps them out.
-LIVE_ONLY_BPCER = 0.22
 _PRIOR_PEOPLE = 30
 _MOST_LIVE_SCORES = 200
 
@@ -50,20 +49,26 @@ class HeldOut:
         return evolve(found, gated=lenient.gated)
 
 
-def settle(
-    profile: SensorProfile, pipeline: Pipeline, held: Sequence[HeldOut], budget: float
+def operating_point(
+    profile: SensorProfile,
+    pipeline: Pipeline,
+    held: Sequence[HeldOut],
+    recipe: Recipe,
+    live_only_bpcer: tuple[float, float],
 ) -> tuple[SensorProfile, list[Trial]]:
     """The profile calibrated on all of `held`, and the trials that estimate its errors.
 
     Each fold is judged at the operating point that the other folds give, so the estimate covers the
-    threshold's own error too. A lone fold has to be judged at its own. `budget` is the recipe's `live_budget`.
+    threshold's own error too. A lone fold has to be judged at its own. Without spoofs, the threshold is the head's
+    own boundary, moved so far that the share of live captures below it lies within `live_only_bpcer`.
     """
+    calibrated = partial(_calibrated, profile, pipeline, recipe, live_only_bpcer)
     trials = []
     for fold in sorted({one.fold for one in held}):
         others = [one for one in held if one.fold != fold]
-        calibrated = _calibrated(profile, pipeline, others if _classes(others) == _classes(held) else held, budget)
-        trials += [one.trial(calibrated, pipeline) for one in held if one.fold == fold]
-    return _with_live_statistics(_calibrated(profile, pipeline, held, budget), held, trials), trials
+        point = calibrated(others if _classes(others) == _classes(held) else held)
+        trials += [one.trial(point, pipeline) for one in held if one.fold == fold]
+    return _with_live_statistics(calibrated(held), held, trials), trials
 
 
 def _with_live_statistics(profile: SensorProfile, held: Sequence[HeldOut], trials: Sequence[Trial]) -> SensorProfile:
@@ -79,7 +84,9 @@ def _classes(held: Sequence[HeldOut]) -> set[bool]:
     return {one.sample.live for one in held if len(one.logits)}
 
 
-def _calibrated(profile: SensorProfile, pipeline: Pipeline, held: Sequence[HeldOut], budget: float) -> SensorProfile:
+def _calibrated(
+    profile: SensorProfile, pipeline: Pipeline, recipe: Recipe, bpcer: tuple[float, float], held: Sequence[HeldOut]
+) -> SensorProfile:
     held = [one for one in held if len(one.logits)]
     live = np.array([one.sample.live for one in held])
 
@@ -87,27 +94,21 @@ def _calibrated(profile: SensorProfile, pipeline: Pipeline, held: Sequence[HeldO
         return np.array([one.pooled(pipeline.outputs.index(outputs[0]), pooling, len(outputs)) for one in held])
 
     main = values([profile.output], pipeline.pooling)
-    calibration = Calibration(1.0, -float(np.quantile(main, LIVE_ONLY_BPCER))) if live.all() else platt(main, live)
-    if pipeline.pooling == "mean-logit" and not live.all():
-        # The network's own boundary is 0, and a threshold from few people is noisier than that.
-        people = len({group_of(one.sample) for one in held})
-        calibration = evolve(calibration, offset=calibration.offset * people / (people + _PRIOR_PEOPLE))
+    if live.all():
+        calibration = Calibration(1.0, -float(np.clip(0, *(lower_limit(main, share) for share in bpcer))))
+    else:
+        calibration = platt(main, live)
+        if pipeline.pooling == "mean-logit":
+            # The network's own boundary is 0, and a threshold from few people is noisier than that.
+            people = len({group_of(one.sample) for one in held})
+            calibration = evolve(calibration, offset=calibration.offset * people / (people + _PRIOR_PEOPLE))
     passing = (calibration.slope * main + calibration.offset >= 0)[live]
-    key = profile.sensor.id
-    outputs = {role: [name] for role in POOLINGS if (name := gate_output(role, key)) in pipeline.outputs}
-    if "skin" in outputs and pipeline.pooling != POOLINGS["partial"]:
-        outputs["partial"] = [profile.output]
-    if whitened := distance_outputs(key, pipeline.outputs):
-        outputs["distance"] = whitened
-    pooled = {role: values(names, POOLINGS[role])[live] for role, names in outputs.items()}
-    live_people = len({group_of(one.sample) for one in held if one.sample.live})
-    gates = gates_within(budget, pooled, passing, outputs, live_people)
-    if live.all() and "skin" in pooled:
-        # The live head then knows rough casts alone, so the skin gate must be as strict for all others.
-        floor = float(np.quantile(pooled["skin"], LIVE_ONLY_BPCER))
-        cap = score_cap(pooled["skin"], floor)
-        gates = tuple(evolve(gate, floor=floor, calibration=cap) if gate.role == "skin" else gate for gate in gates)
-    return evolve(profile, calibration=calibration, gates=gates)
+    outputs = {kind: kind.outputs(profile, pipeline) for kind in gates_of(recipe)}
+    pooled = {kind: values(names, kind.pooling)[live] for kind, names in outputs.items() if names}
+    people = len({group_of(one.sample) for one in held if one.sample.live})
+    floors = floors_within(recipe.live_budget, pooled, passing, people)
+    gates = [kind.gate(outputs[kind], floor, pooled[kind]) for kind, floor in floors.items()]
+    return evolve(profile, calibration=calibration, gates=(*gates, *profile.gates))
 
 
 def platt(values: Values, live: NDArray[np.bool_]) -> Calibration:

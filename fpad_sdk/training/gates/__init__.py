@@ -1,0 +1,1 @@
+"""The gates: what each one asks, how it is fitted, and the operating point that they share with the threshold."""
