@@ -18,7 +18,6 @@ Sensors = Annotated[
     list[str] | None,
     Option("--sensor", "-s", metavar="ID", help="Pick this reader from DATA, or name a plain folder's. Repeatable."),
 ]
-Dpi = Annotated[float | None, Option("--dpi", metavar="N", help="Declare a reader that has no plugin.")]
 Backend = Annotated[str, Option("--backend", metavar="ID", help="What runs the network: see `fpad doctor`.")]
 AllowUnvalidated = Annotated[
     bool,

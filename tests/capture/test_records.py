@@ -139,3 +139,8 @@ def test_nists_reference_transactions(real_data):
     for name, widths in {"type-4-14-slaps": [1608, 1572, 804], "type-14-amp-nqm-utf8": [804, 1572, 1608]}.items():
         captures = read_all(real_data / f"formats/{name}.an2", PLAIN)
         assert [capture.pixels.shape for capture in captures] == [(1000, width) for width in widths]
+
+
+def test_scoring_a_capture_takes_no_other_finger(engine, live):
+    with pytest.raises(ImageError, match="There is no finger=5"):
+        engine.score(read_capture(live, PLAIN), "virtual", finger=5)
