@@ -53,7 +53,7 @@ class Flow:
         terms = concat([monomials * weights, weights], 3)
         for column in range(3):
             products = (terms * (term := terms[..., column])).sum(2)
-            terms = terms - term * (products / (products[..., column] + 1e-14))
+            terms = terms - term * (products / (products[..., column] + 1e-11))
         # A geometric mean, so that a few windows on the pattern's rim or centre don't make it look irregular.
         logs = (abs(terms[..., 3] / weights) + 0.004).apply("Log")
         return ((logs * weights).sum(2) / weights.sum(2)).apply("Exp") / 2

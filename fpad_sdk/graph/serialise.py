@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
 
 from fpad_sdk.errors import BackendError, ModelError
 from fpad_sdk.graph.tensor import ELEMENT_TYPES, Tensor
@@ -35,12 +36,15 @@ def without_subnormals(network: bytes) -> bytes:
         model = _onnx.ModelProto.FromString(network)
     except DecodeError as error:
         raise BackendError(f"The model's network can't be loaded: {error}") from error
-    # A lone number may be a guard against dividing by zero.
     for tensor in model.graph.initializer:
-        if tensor.data_type == _onnx.TensorProto.FLOAT and len(tensor.raw_data) > 4:
-            weights = np.frombuffer(tensor.raw_data, np.float32)
-            tensor.raw_data = np.where(np.abs(weights) < LEAST_WEIGHT, np.float32(0), weights).tobytes()
+        if tensor.data_type == _onnx.TensorProto.FLOAT and tensor.raw_data:
+            tensor.raw_data = _flushed(np.frombuffer(tensor.raw_data, np.float32)).tobytes()
     return bytes(model.SerializeToString())
+
+
+def _flushed(weights: NDArray[np.float32]) -> NDArray[np.float32]:
+    # A lone number may be a guard against dividing by zero.
+    return np.where(np.abs(weights) < LEAST_WEIGHT, np.float32(0), weights) if weights.size > 1 else weights
 
 
 def serialise(
@@ -103,6 +107,7 @@ class _Writer:
     def _add(self, graph: Any, tensor: Tensor, name: str) -> str:
         if tensor.operator == "constant":
             value = tensor.attributes["value"]
+            value = _flushed(value) if value.dtype == np.float32 else value
             key = value.dtype, value.shape, value.tobytes()
             if key not in self._known:
                 self._known[key] = name

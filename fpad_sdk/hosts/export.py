@@ -100,8 +100,8 @@ def _known_frames(reader: Sensor, width: int, height: int) -> Iterator[Grey]:
 def _check_known_answers(graph: bytes, engine: PadEngine, reader: Sensor, frames: Grey) -> None:
     for frame, is_live, score, decision, reason in zip(frames, *Session(graph)(frames), strict=True):
         result = engine.score(frame, reader)
-        if reason == len(REASONS) or result.score is None:
-            agrees = not is_live and score == 0
+        if reason == len(REASONS) or result.score is None or len(result.fingers) > 1:
+            agrees = not is_live
         else:
             same = (is_live, DECISIONS[decision], REASONS[reason]) == (result.is_live, result.decision, result.reason)
             agrees = abs(score - result.score) < _ROUNDING and (same or abs(score - result.threshold) < _ROUNDING)

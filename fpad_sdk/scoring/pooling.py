@@ -33,7 +33,7 @@ def trace_pool(logits: Tensor, first: int, width: int, pooling: Pooling) -> Tens
     """
     if width > 1:
         mean = logits[..., first : first + width].mean(1)
-        return ((mean * mean).sum(2) + 1e-12).apply("Log").apply("Neg")
+        return ((mean * mean).sum(2) + 1e-11).apply("Log").apply("Neg")
     column = patch_logits(logits, first)
     if pooling == "mean":
         return (trace_sigmoid(column).sum(2) / trace_sigmoid(column.apply("Neg")).sum(2)).apply("Log")

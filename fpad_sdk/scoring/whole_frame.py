@@ -26,7 +26,10 @@ NOT_ONE_FINGER = "not_one_finger"
 
 @frozen(eq=False)
 class WholeFrame:
-    """The input `pixels`, what `trace_survey` `found` in them, and the rows of `Heads.trace`."""
+    """The input `pixels`, what `trace_survey` `found` in them, and the rows of `Heads.trace`.
+
+    A row holds only for a frame that `is_single`.
+    """
 
     pixels: Tensor
     found: dict[str, Tensor]
@@ -61,8 +64,7 @@ def trace_whole_frame(
     frames = Frames.of(pixels, dpi, cell_size(dpi), reader, widened=widened)
     found = trace_survey(frames, cast(GraphExtractor, route.extractor), reduction(dpi, pipeline.dpi))
     logits = inline(pipeline.onnx, found["patches"]).reshape(-1, found["centres"].length(2), len(pipeline.outputs))
-    reason = where(found["is_single"] > 0, REASONS.index(rule.fixed_reason), len(REASONS))
-    reason = where(found["reason"] > 0, found["reason"], reason).reshape(0, 1, 1)
+    reason = where(found["reason"] > 0, found["reason"], REASONS.index(rule.fixed_reason)).reshape(0, 1, 1)
     return WholeFrame(pixels, found, rule.heads.trace(logits, reason, single_precision(rule.profile.threshold)))
 
 
@@ -75,10 +77,13 @@ def exported_graph(route: Route, width: int, height: int) -> bytes:
         )
     whole = trace_whole_frame(route, width, height, entry.sensor)
     decision, reason, score = (whole.verdict[..., column].reshape(-1) for column in (0, 1, 2 + len(entry.reader.gates)))
-    scored = (whole.found["reason"] < whole.found["is_single"]).reshape(-1)
+    checked, is_single = (whole.found["reason"] < 1).reshape(-1), (whole.found["is_single"] > 0).reshape(-1)
+    # Patches pooled over several fingers can show an attack, but never that each finger is live.
+    stands = is_single | ~checked | (abs(decision - DECISIONS.index(Decision.ATTACK)) < 0.5)
+    decision, reason = where(stands, decision, 0), where(stands, reason, len(REASONS))
     outputs = {
         "is_live": abs(decision - DECISIONS.index(Decision.BONA_FIDE)) < 0.5,
-        "score": where(scored & (score > 0), score, 0),
+        "score": where(checked & stands & (score > 0), score, 0),
         "decision": decision.int(),
         "reason": reason.int(),
     }
