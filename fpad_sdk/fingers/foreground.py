@@ -30,6 +30,11 @@ class CellMaps:
         # The lower quartile, as a platen may be lit unevenly.
         return float(around[around.size // 4] - self.grey[region.mask].mean()) if around.size else 0
 
+    def mask_of(self, region: Region) -> NDArray[np.bool_]:
+        """The cells to judge. A fingertip can spare those on a step in the ground, which would spoil a patch."""
+        steps = cv2.morphologyEx(self.grey, cv2.MORPH_GRADIENT, _square(3)) > p.STEP + 3 * self.contrast
+        return region.mask & ~(steps & region.is_tip_sized)
+
     def straightness_of(self, region: Region, axis: complex) -> float:
         """1 if all its ridges run across the axis, and about 0 around a core."""
         left, top, width, height = (CELL * side for side in region.bounds)

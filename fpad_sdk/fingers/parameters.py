@@ -15,6 +15,7 @@ HAZE_SIDE, BLOT_SIDE = 11, 7  # cells
 LEAST_CONTRAST = 1.5  # grey levels
 NOISE_MARGIN = 2.0  # times the platen's own contrast
 LOCAL_SHARE = 0.2  # of the highest contrast within 3 cells
+STEP = 30  # grey levels between neighbouring cells, beyond what their contrast explains
 STAIN_SHARE = 0.75  # of the platen's grey level
 
 # Cutting and joining. Notches are what the convex hull of two parts adds to their own hulls.

@@ -66,14 +66,14 @@ def split_fingers(capture: Capture, has_ridges: RidgeCheck) -> list[Segmented]:
         return []
     if len(fingers) > p.MOST_FINGERS or not any(one.usable for one in prints):
         return _refused(regions + smudges, has_ridges)
-    return [_segmented(finger) for finger in fingers]
+    return [_segmented(finger, maps) for finger in fingers]
 
 
 def _print_in(region: Region, maps: CellMaps, has_ridges: RidgeCheck) -> _Print | None:
     """What may be skin or a spoof, as against a speck, a line or handwriting."""
     if region.area < p.PIECE_AREA or region.sides[0] < p.PIECE_WIDTH:
         return None
-    contrast, reason = maps.contrast_of(region), has_ridges(region.mask)
+    contrast, reason = maps.contrast_of(region), has_ridges(maps.mask_of(region))
     if reason is Reason.NO_FINGER and region.area > p.STUB_AREA and is_writing(maps, region):
         return None
     return _Print(region, contrast, reason is None, _is_residue(region, contrast, reason, maps))
@@ -164,8 +164,8 @@ def _is_fingertip(one: _Print, tips: list[_Print], *, lone: bool) -> bool:
     return one.usable or region.is_compact or len(tips) == p.HAND - 1
 
 
-def _segmented(finger: list[_Print]) -> Segmented:
-    segments = tuple(one.region.mask for one in finger)
+def _segmented(finger: list[_Print], maps: CellMaps) -> Segmented:
+    segments = tuple(maps.mask_of(one.region) for one in finger)
     return Segmented(finger[0].region.bounds, segments, None if finger[0].usable else Reason.POOR_CAPTURE)
 
 
