@@ -11,7 +11,6 @@ from fpad_sdk.errors import ImageError, SettingError
 from fpad_sdk.sensor import Sensor
 
 LIBFPRINT = Sensor("libfprint", 500, name="Any reader driven by libfprint")
-SENSORS = (LIBFPRINT,)
 _MM_PER_INCH = 25.4
 
 
