@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fpad_adapters.domain.routes import Route
+from fpad_adapters.domain.routes import StyleRoute
 from fpad_sdk.patches import PatchSet
 from fpad_sdk.toolkit.ridges import Rows, ridge_flow
 
@@ -15,7 +15,7 @@ class Pairing:
     A network's channels respond to direction, so a style whose ridges run another way is painted across the content.
     """
 
-    def __init__(self, patches: PatchSet, routes: list[Route], candidates: int = 1) -> None:
+    def __init__(self, patches: PatchSet, routes: list[StyleRoute], candidates: int = 1) -> None:
         self.patches, self.routes, self._candidates = patches, routes, candidates
         self._flows = np.full(len(patches.labels), np.nan, np.complex128)
 
@@ -45,5 +45,4 @@ class Pairing:
             rows = needed[start : start + _CHUNK]
             self._flows[rows] = ridge_flow(self.patches.pixels[rows], self.patches.pixels.shape[-1])[:, 0, 0]
         nearest = np.abs(self._flows[styles] - self._flows[content, None]).argmin(1)
-        best: Rows = styles[np.arange(len(styles)), nearest]
-        return best
+        return styles[np.arange(len(styles)), nearest]

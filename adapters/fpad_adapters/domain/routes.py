@@ -12,7 +12,7 @@ from fpad_sdk.toolkit.ridges import Rows, rows_at_scale
 
 
 @frozen(eq=False)
-class Route:
+class StyleRoute:
     """The `content` rows take on the look of the `style` rows, which all belong to `reader`.
 
     `same_class` is False where spoofs take the style of live patches, or the reverse, for want of their own.
@@ -43,7 +43,7 @@ def bona_fide(labels: NDArray[Any]) -> NDArray[np.bool_]:
     return found
 
 
-def across_sensors(patches: PatchSet, rows: Rows, target: str | None) -> list[Route]:
+def across_sensors(patches: PatchSet, rows: Rows, target: str | None) -> list[StyleRoute]:
     """From the labelled patches of the other readers to `target`, or else to each reader, at its scale."""
     present = readers_in(patches, rows)
     listed = ", ".join(present) or "none"
@@ -58,7 +58,7 @@ def across_sensors(patches: PatchSet, rows: Rows, target: str | None) -> list[Ro
             # A style carries some of its class, so it comes from the same class wherever the reader has it.
             same_class = bool((own & alike).any())
             if len(content := scaled[~own & (labels["live"] == live)]):
-                routes.append(Route(content, scaled[own & alike if same_class else own], reader, same_class))
+                routes.append(StyleRoute(content, scaled[own & alike if same_class else own], reader, same_class))
     if not routes:
         raise DatasetError(
             f"Translating between readers needs labelled captures of a source reader besides the target. The readers "
@@ -67,7 +67,7 @@ def across_sensors(patches: PatchSet, rows: Rows, target: str | None) -> list[Ro
     return routes
 
 
-def across_materials(patches: PatchSet, rows: Rows, target: str | None) -> list[Route]:
+def across_materials(patches: PatchSet, rows: Rows, target: str | None) -> list[StyleRoute]:
     """Within `target`, or else within each reader: from each material to the others, and from live to live."""
     rows = real_rows(patches, rows)
     labels = patches.labels[rows]
@@ -80,10 +80,10 @@ def across_materials(patches: PatchSet, rows: Rows, target: str | None) -> list[
             continue
         for material in materials:
             same = labels["material"] == material
-            routes.append(Route(rows[spoof & same], rows[spoof & ~same], int(reader)))
+            routes.append(StyleRoute(rows[spoof & same], rows[spoof & ~same], int(reader)))
         # Were only spoofs generated, the detector would learn the generator's noise.
         if len(live := rows[own & (labels["live"] == 1)]):
-            routes.append(Route(live, live, int(reader)))
+            routes.append(StyleRoute(live, live, int(reader)))
     if not routes:
         reader = "one reader" if target is None else f"'{target}'"
         raise DatasetError(

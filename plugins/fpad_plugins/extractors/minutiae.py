@@ -88,5 +88,4 @@ def _on_finger(minutiae: Points, capture: Capture, finger: Finger) -> Points:
     minutiae = minutiae[((points >= 0) & (points <= capture.pixels.shape[::-1])).all(1)]
     mask = cv2.dilate(finger.mask.astype(np.uint8), _NEIGHBOURS)
     columns, rows = np.minimum(minutiae[:, :2] // finger.cell, np.array(mask.shape[::-1]) - 1).astype(int).T
-    kept: Points = minutiae[mask[rows, columns] > 0]
-    return kept
+    return minutiae[mask[rows, columns] > 0]

@@ -1,9 +1,9 @@
 """StarGAN: one generator that translates between all readers, trained on a few live captures of each."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from itertools import product
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,24 +12,22 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, l1_loss, softplus
 
-from fpad_adapters.domain import translation
 from fpad_adapters.domain.pairing import Pairing
-from fpad_adapters.domain.routes import Route, across_sensors, bona_fide, readers_in, real_rows
+from fpad_adapters.domain.routes import StyleRoute, across_sensors, bona_fide, readers_in, real_rows
 from fpad_adapters.domain.stargan.networks import Critic, ResidualTranslator, Translator
 from fpad_adapters.domain.texture import input_channels, with_grain
 from fpad_adapters.domain.translation import (
-    adam,
-    decay,
+    Restyler,
+    Translate,
     descend,
+    patch_size,
     to_device,
     to_images,
-    training_images,
     weight,
     whole,
 )
-from fpad_adapters.domain.weights_file import WeightsFile
-from fpad_sdk.errors import DatasetError, SettingError
-from fpad_sdk.interfaces import Grey, TrainingContext
+from fpad_sdk.errors import DatasetError
+from fpad_sdk.interfaces import TrainingContext
 from fpad_sdk.patches import PatchSet
 from fpad_sdk.toolkit.ridges import Rows, rows_at_scale
 
@@ -47,61 +45,38 @@ class Pair:
 
 
 @define(kw_only=True, eq=False)
-class StarGan:
+class StarGan(Restyler):
     """`steps` counts the critic's, and the generator takes one in `critic_steps`. See docs/paper-plugins.md."""
 
+    name = "stargan"
     captures: int = whole(25)
-    width: int = whole(64)
     blocks: int = whole(6, least=0)
     critic_layers: int = whole(6)
-    residual: bool = field(default=False, validator=validators.instance_of(bool))
-    grain: float = weight(0.0)
-    crop: int = whole(0, least=0)
     focus: float = field(default=0.0, validator=[validators.ge(0), validators.le(1)])
     critic_steps: int = whole(5)
     penalty_weight: float = weight(10.0)
     class_weight: float = weight(1.0)
     cycle_weight: float = weight(10.0)
-    learning_rate: float = weight(1e-4)
     steps: int = whole(200_000)
     batch: int = whole(16)
-    count: int = whole(200_000)
-    weights: str | None = field(default=None, validator=validators.optional(validators.instance_of(str)))
-    _network: nn.Module | None = field(default=None, init=False, repr=False)
     _readers: list[str] = field(factory=list, init=False)
 
     def check(self, outline: PatchSet, target: str | None) -> None:
         rows = np.arange(len(outline.labels))
-        translation.patch_size(outline)
+        patch_size(outline)
         across_sensors(outline, rows, target)
         _live_captures(outline, rows)
 
     def fit(self, patches: PatchSet, rows: Rows, target: str | None, run: TrainingContext) -> None:
-        pairing = Pairing(patches, across_sensors(patches, rows, target))
-        readers = readers_in(patches, rows)
-        pairs = self._pairs(patches, self._live_rows(patches, rows, run), pairing.routes)
-        purpose = {
-            "generator": "stargan",
-            **{key: getattr(self, key) for key in ("width", "blocks", "residual")},
-            "size": translation.patch_size(patches),
-            "readers": list(readers),
-        }
-        file = WeightsFile(self.weights, purpose, patches, rows)
+        pairing, self._readers = self._pairing(patches, rows, target), list(readers_in(patches, rows))
+        pairs, readers = self._pairs(patches, self._live_rows(patches, rows, run), pairing.routes), len(self._readers)
         run.seed_torch("stargan")
-        network = (ResidualTranslator if self.residual else Translator)(len(readers), self.width, self.blocks).to(
-            run.device
-        )
-        if not file.load(network):
-            self._train(network, patches, pairs, len(readers), run)
-            file.save(network, run)
-        self._network, self._readers = network, list(readers)
-        translation.write_sheet("stargan", self._translator(patches, rows, run), pairing, run)
+        network = (ResidualTranslator if self.residual else Translator)(readers, self.width, self.blocks).to(run.device)
+        train = partial(self._train, network, patches, pairs, readers, run)
+        self._fit(network, train, pairing, rows, run, blocks=self.blocks)
 
-    def generate(
-        self, patches: PatchSet, rows: Rows, target: str | None, run: TrainingContext
-    ) -> Iterator[tuple[Grey, NDArray[Any]]]:
-        pairing = Pairing(patches, across_sensors(patches, rows, target))
-        return translation.translated("stargan", self._translator(patches, rows, run), pairing, self.count, run)
+    def _pairing(self, patches: PatchSet, rows: Rows, target: str | None) -> Pairing:
+        return Pairing(patches, across_sensors(patches, rows, target))
 
     def _live_rows(self, patches: PatchSet, rows: Rows, run: TrainingContext) -> Rows:
         """The rows of at most `captures` live captures of each reader."""
@@ -109,10 +84,9 @@ class StarGan:
             run.rng("stargan", reader).permutation(captures)[: self.captures]
             for reader, captures in _live_captures(patches, rows).items()
         ]
-        kept: Rows = rows[np.isin(patches.labels["capture"][rows], np.concatenate(chosen))]
-        return kept
+        return rows[np.isin(patches.labels["capture"][rows], np.concatenate(chosen))]
 
-    def _pairs(self, patches: PatchSet, rows: Rows, routes: list[Route]) -> list[Pair]:
+    def _pairs(self, patches: PatchSet, rows: Rows, routes: list[StyleRoute]) -> list[Pair]:
         """Every pair of readers, at the scale of each reader that a route leads to.
 
         The pairs on a route, and their reverses, get the share `focus` of the batch before the rest is dealt out.
@@ -130,19 +104,13 @@ class StarGan:
             for source, target in product(readers, readers):
                 found.append((scaled[sensors[scaled] == source], source, target, {source, target} in wanted))
         focused = sum(is_wanted for *_, is_wanted in found)
+        plain, extra = (1 - self.focus) / len(found), self.focus / focused
         return [
-            Pair(
-                own,
-                readers.index(source),
-                readers.index(target),
-                (1 - self.focus) / len(found) + self.focus * is_wanted / focused,
-            )
+            Pair(own, readers.index(source), readers.index(target), plain + extra * is_wanted)
             for own, source, target, is_wanted in found
         ]
 
-    def _translator(self, patches: PatchSet, rows: Rows, run: TrainingContext) -> translation.Translate:
-        if (network := self._network) is None:
-            raise SettingError("This StarGAN is not trained yet. Call `fit` before `generate`.")
+    def _translator(self, network: nn.Module, patches: PatchSet, rows: Rows, run: TrainingContext) -> Translate:
         one_hot = np.array([[reader == known for known in self._readers] for reader in patches.sensors], np.float32)
         for reader in readers_in(patches, rows):
             if reader not in self._readers:
@@ -160,18 +128,9 @@ class StarGan:
             for reader, rows in {pair.source: pair.rows for pair in pairs}.items():
                 sample = rows[:: math.ceil(len(rows) * size**2 / _HISTOGRAM_PIXELS)]
                 network.measure(reader, to_images(patches.pixels[sample], run))
-        critic = Critic(
-            input_channels(self.grain),
-            readers,
-            self.width,
-            self.critic_layers,
-            min(self.crop or size, size),
-            self.residual,
-        ).to(run.device)
-        network_adam, critic_adam = (adam(part, self.learning_rate, 0.5, run) for part in (network, critic))
-        state = {"network": network, "critic": critic, "network_adam": network_adam, "critic_adam": critic_adam}
-        for step, rng in run.steps("stargan", self.steps, state):
-            decay((network_adam, critic_adam), self.learning_rate, step / self.steps)
+        channels, window = input_channels(self.grain), min(self.crop or size, size)
+        critic = Critic(channels, readers, self.width, self.critic_layers, window, self.residual).to(run.device)
+        for step, rng, network_adam, critic_adam in self._steps(network, critic, run):
             real, source, target = self._batch(patches, pairs, readers, rng, run)
             generator_turn = (self.steps - 1 - step) % self.critic_steps == 0
             with run.autocast(), torch.set_grad_enabled(generator_turn):
@@ -195,7 +154,7 @@ class StarGan:
             pixels = np.where(rng.random((self.batch, 1, 1)) < 0.5, pixels[:, :, ::-1], pixels)
         one_hot = np.eye(readers, dtype=np.float32)
         return (
-            training_images(pixels, self.crop, rng, run),
+            self._training_images(pixels, rng, run),
             to_device(one_hot[[pair.source for pair in chosen]], run),
             to_device(one_hot[[pair.target for pair in chosen]], run),
         )

@@ -1,33 +1,21 @@
 """UMG: AdaIN style transfer between patches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from attrs import define, field, validators
-from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from fpad_adapters.domain import translation
 from fpad_adapters.domain.pairing import Pairing
-from fpad_adapters.domain.routes import across_materials, across_sensors, readers_in
+from fpad_adapters.domain.routes import across_materials, across_sensors
 from fpad_adapters.domain.texture import input_channels, with_grain
-from fpad_adapters.domain.translation import (
-    adam,
-    decay,
-    descend,
-    to_images,
-    training_images,
-    weight,
-    whole,
-)
+from fpad_adapters.domain.translation import Restyler, Translate, descend, patch_size, to_images, weight, whole
 from fpad_adapters.domain.umg.networks import LEVELS, Backbone, StyleTransfer, discriminator, moments
-from fpad_adapters.domain.weights_file import WeightsFile
-from fpad_sdk.errors import SettingError
-from fpad_sdk.interfaces import Grey, TrainingContext
+from fpad_sdk.interfaces import TrainingContext
 from fpad_sdk.patches import PatchSet
 from fpad_sdk.toolkit.pretrained import IMAGENET, load_pretrained
 from fpad_sdk.toolkit.ridges import Rows
@@ -36,29 +24,22 @@ _ROUTES = {"sensors": across_sensors, "materials": across_materials}
 
 
 @define(kw_only=True, eq=False)
-class Umg:
+class Umg(Restyler):
     """Gives patches another reader's style, or a style between two materials. See docs/paper-plugins.md."""
 
+    name = "umg"
     mode: str = field(default="sensors", validator=validators.in_(tuple(_ROUTES)))
     backbone: str = field(default="vgg19", validator=validators.in_(tuple(LEVELS)))
     pretrained: str = field(default=IMAGENET, validator=validators.instance_of(str))
     levels: int = whole(4)
-    width: int = whole(64)
-    residual: bool = field(default=False, validator=validators.instance_of(bool))
-    grain: float = weight(0.0)
-    crop: int = whole(0, least=0)
     discriminator_layers: int = whole(4)
     candidates: int = whole(16)
     interpolation: float = field(validator=[validators.gt(0), validators.le(1)])
     content_weight: float = weight(0.001)
     style_weight: float = weight(0.002)
     adversarial_weight: float = weight(1.0)
-    learning_rate: float = weight(1e-4)
     steps: int = whole(50_000)
     batch: int = whole(8)
-    count: int = whole(200_000)
-    weights: str | None = field(default=None, validator=validators.optional(validators.instance_of(str)))
-    _network: StyleTransfer | None = field(default=None, init=False, repr=False)
 
     @interpolation.default
     def _interpolation(self) -> float:
@@ -66,56 +47,35 @@ class Umg:
         return 0.5 if self.mode == "materials" else 1.0
 
     def check(self, outline: PatchSet, target: str | None) -> None:
-        translation.patch_size(outline)
+        patch_size(outline)
         _ROUTES[self.mode](outline, np.arange(len(outline.labels)), target)
         if self.weights is None or not Path(self.weights).expanduser().exists():
             backbone = Backbone(self.backbone, LEVELS[self.backbone][: self.levels])
             load_pretrained(backbone.body, self.backbone, self.pretrained)
 
     def fit(self, patches: PatchSet, rows: Rows, target: str | None, run: TrainingContext) -> None:
-        pairing = Pairing(patches, _ROUTES[self.mode](patches, rows, target), self.candidates)
-        levels = LEVELS[self.backbone][: self.levels]
-        purpose = {
-            "generator": "umg",
-            **{key: getattr(self, key) for key in ("mode", "backbone", "width", "residual", "interpolation")},
-            "levels": len(levels),
-            "size": translation.patch_size(patches),
-            "readers": list(readers_in(patches, rows)),
-            "target": target,
-        }
-        file = WeightsFile(self.weights, purpose, patches, rows)
+        pairing, levels = self._pairing(patches, rows, target), LEVELS[self.backbone][: self.levels]
         run.seed_torch("umg")
         network = StyleTransfer(self.backbone, levels, self.width, self.residual).to(run.device)
-        if not file.load(network):
-            load_pretrained(network.backbone.body, self.backbone, self.pretrained)
-            self._train(network, pairing, run)
-            file.save(network, run)
-        self._network = network
-        translation.write_sheet("umg", self._translator(patches, run), pairing, run)
+        purpose = {key: getattr(self, key) for key in ("mode", "backbone", "interpolation")}
+        train = partial(self._train, network, pairing, run)
+        self._fit(network, train, pairing, rows, run, **purpose, levels=len(levels), target=target)
 
-    def generate(
-        self, patches: PatchSet, rows: Rows, target: str | None, run: TrainingContext
-    ) -> Iterator[tuple[Grey, NDArray[Any]]]:
-        pairing = Pairing(patches, _ROUTES[self.mode](patches, rows, target), self.candidates)
-        return translation.translated("umg", self._translator(patches, run), pairing, self.count, run)
+    def _pairing(self, patches: PatchSet, rows: Rows, target: str | None) -> Pairing:
+        return Pairing(patches, _ROUTES[self.mode](patches, rows, target), self.candidates)
 
-    def _translator(self, patches: PatchSet, run: TrainingContext) -> translation.Translate:
-        if (network := self._network) is None:
-            raise SettingError("This UMG is not trained yet. Call `fit` before `generate`.")
+    def _translator(self, network: nn.Module, patches: PatchSet, rows: Rows, run: TrainingContext) -> Translate:
         return lambda content, style: network(
             to_images(patches.pixels[content], run), to_images(patches.pixels[style], run), self.interpolation
         )[0]
 
     def _train(self, network: StyleTransfer, pairing: Pairing, run: TrainingContext) -> None:
+        load_pretrained(network.backbone.body, self.backbone, self.pretrained)
         run.seed_torch("umg", "discriminator")
         judge = discriminator(input_channels(self.grain), self.width, self.discriminator_layers).to(run.device)
-        network_adam, judge_adam = (adam(part, self.learning_rate, 0.5, run) for part in (network, judge))
-        state = {"network": network, "judge": judge, "network_adam": network_adam, "judge_adam": judge_adam}
-        for step, rng in run.steps("umg", self.steps, state):
-            decay((network_adam, judge_adam), self.learning_rate, step / self.steps)
+        for _, rng, network_adam, judge_adam in self._steps(network, judge, run):
             content, style = (
-                training_images(pairing.patches.pixels[rows], self.crop, rng, run)
-                for rows in pairing.draw(self.batch, rng)
+                self._training_images(pairing.patches.pixels[rows], rng, run) for rows in pairing.draw(self.batch, rng)
             )
             with run.autocast():
                 images, wanted, style_features = network(content, style, self.interpolation)
