@@ -7,7 +7,7 @@ import cv2
 import pytest
 
 from fpad_sdk._support.threads import core_count
-from fpad_sdk.cli.diagnosis import cpu_name
+from fpad_sdk.cli.doctor import cpu_name
 from fpad_sdk.datasets.load import load_dataset
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fpad_sdk.cli.output import say
+from fpad_sdk.hosts.c_library.build import build_library
 
 
 def build_c(
@@ -15,6 +16,4 @@ def build_c(
 
     Writes libfpad.so, fpad.h and fpad.pc. The library runs this Python environment, which must stay where it is.
     """
-    from fpad_sdk.hosts.c_library.build import build_library
-
     say(*map(str, build_library(output)))

@@ -37,7 +37,7 @@ def calibrate(
     A threshold goes down only on evidence from spoofs. Captures that the model trained on are refused, and so is a
     rate that there are too few captures or people to show.
     """
-    changed = []
+    arguments, changed = options.given(locals(), workers=workers or "all", progress=True), []
 
     def say_change(change: ThresholdChange) -> None:
         changed.append(change.after)
@@ -47,18 +47,8 @@ def calibrate(
         )
         say_errors_before_and_after(change.errors_before, change.errors_after)
 
-    fpad_sdk.calibrate(
-        data,
-        model,
-        output,
-        sensors=sensors or (),
-        bpcer=bpcer,
-        apcer=apcer,
-        dry_run=dry_run,
-        on_change=say_change,
-        workers=workers or "all",
-        progress=True,
-    )
+    arguments |= {"model": model, "output": output}
+    fpad_sdk.calibrate(**arguments, on_change=say_change)
     for profile in changed:
         say_reader(profile)
     say("Dry run: nothing was written." if dry_run else f"Wrote {output}")

@@ -6,20 +6,17 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 from typer.core import TyperCommand
 
-from fpad_sdk._support import extras
+import fpad_sdk
 from fpad_sdk.cli import options
 from fpad_sdk.cli.declaration import Declaration, declares_readers
 from fpad_sdk.cli.output import FAILED, say, say_table, warn
 from fpad_sdk.errors import SettingError
+from fpad_sdk.experiments.presets import PRESETS
 from fpad_sdk.recipes import parse_settings
 
 
 class ListsPresets(TyperCommand):
-    """Reads the presets only when help is asked for."""
-
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
-        from fpad_sdk.experiments.presets import PRESETS
-
         with formatter.section("Presets"):
             formatter.write_dl([(name, preset.description) for name, preset in PRESETS.items()])
 
@@ -58,39 +55,14 @@ def experiment(
 
     An interrupted experiment goes on where it was when the same command is given again.
     """
-    extras.require("train")
-    from fpad_sdk.experiments.experiment import experiment as run
-
+    arguments = options.given(locals(), declared=None, settings=parse_settings(settings or []))
     spoofs: dict[str, list[Path]] = {}
     for reader, _, path in (text.partition("=") for text in unseen or []):
         if not path:
             raise SettingError("--unseen names its reader, as in --unseen my-reader=spoofs.")
         spoofs.setdefault(reader, []).append(Path(path))
-    done = run(
-        preset,
-        data,
-        output,
-        sensors=sensors or (),
-        dpi={key: one.sensor(key) for key, one in declared.items()},
-        sources=sources or (),
-        targets=targets or (),
-        domains=domains,
-        unseen=spoofs,
-        methods=methods or (),
-        captures=captures or (),
-        settings=parse_settings(settings or []),
-        draws=draws,
-        folds=folds,
-        validate=validate,
-        stress=stress,
-        families=families or (),
-        seed=seed,
-        jobs=jobs,
-        sheets=sheets,
-        saved_only=saved_only,
-        progress=True,
-        announce=say,
-    )
+    arguments |= {"unseen": spoofs, "dpi": {key: one.sensor(key) for key, one in declared.items()}}
+    done = fpad_sdk.experiment(**arguments, progress=True, announce=say)
     for table in done.tables:
         say("", table.title)
         say_table(table.columns, table.rows, "  ")

@@ -1,6 +1,6 @@
 """The captures that a list of files and folders stands for."""
 
-# A row must repeat a path as it was typed, which `Path` would tidy; and `Path.is_dir` raises for an odd one.
+# A row must repeat a path as it was typed, which `Path` would tidy; and `Path.is_dir` raises for an unusual one.
 # ruff: noqa: PTH112, PTH119, PTH120, PTH122
 
 import os

@@ -49,26 +49,7 @@ def evaluate(
     Captures that the model trained on are refused. The exit status is 1 if the upper end of a 95% interval lies
     above one of your limits.
     """
-    evaluation = fpad_sdk.evaluate(
-        data,
-        model,
-        sensors=sensors or (),
-        max_apcer=max_apcer,
-        max_bpcer=max_bpcer,
-        threshold=threshold,
-        attempts=attempts,
-        matches=matches,
-        match_threshold=match_threshold,
-        stress=stress,
-        backend=backend,
-        allow_unvalidated=allow_unvalidated,
-        workers=workers or "all",
-        json=json,
-        scores=scores,
-        report=report,
-        pictures=pictures,
-        progress=True,
-    )
+    evaluation = fpad_sdk.evaluate(**options.given(locals(), workers=workers or "all", progress=True))
     for verdict in evaluation.verdicts.values():
         say(*verdict.lines(), "")
     for sensor in evaluation.readers:

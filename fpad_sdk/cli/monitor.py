@@ -2,9 +2,8 @@
 
 import json
 import time
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,18 +11,13 @@ from fpad_sdk._support.outputs import REPORT, check_outputs, write_output
 from fpad_sdk.cli import options
 from fpad_sdk.cli.output import say, say_table, warn
 from fpad_sdk.errors import DatasetError
+from fpad_sdk.hosts.monitor import page, tables
+from fpad_sdk.hosts.monitor.assess import FleetReport, assess
 from fpad_sdk.hosts.monitor.periods import Period
-
-if TYPE_CHECKING:
-    from fpad_sdk.hosts.monitor.assess import FleetReport
+from fpad_sdk.hosts.monitor.records import read_logs
 
 _ALARM = 3
 _FEW_DEVICES, _MOST_ALARMED, _MOST_PAST = 10, 20, 3
-
-
-class Format(StrEnum):
-    TABLE = "table"
-    JSON = "json"
 
 
 def monitor(
@@ -31,7 +25,7 @@ def monitor(
     model: options.Model = None,
     report: options.Report = None,
     period: Annotated[Period | None, typer.Option(help="The span of a row of rates. Default: by the logs.")] = None,
-    style: Annotated[Format, typer.Option("--format", "-f", help="How to print the findings.")] = Format.TABLE,
+    style: Annotated[Literal["table", "json"], typer.Option("--format", "-f", help="How to print.")] = "table",
     check: Annotated[bool, typer.Option("--check", help=f"Exit with {_ALARM} if an alarm is ongoing.")] = False,
     every: Annotated[bool, typer.Option("--all", help="Print each device's alarms and rates over time.")] = False,
     now: Annotated[bool, typer.Option("--now", help="The logs are up to date: count silence up to now.")] = False,
@@ -40,10 +34,6 @@ def monitor(
 
     Give the model that scored the captures: it holds the scores that were stored at onboarding.
     """
-    from fpad_sdk.hosts.monitor import page
-    from fpad_sdk.hosts.monitor.assess import assess
-    from fpad_sdk.hosts.monitor.records import read_logs
-
     check_outputs((report, REPORT), inputs=[*logs, model])
     read = read_logs(logs)
     if not read.histories:
@@ -51,7 +41,7 @@ def monitor(
     fleets = assess(read, model, period, time.time() if now else None)
     devices = [device for fleet in fleets for device in fleet.devices]
     notes = [f"Lines skipped because they are not audit records: {read.skipped:,}."] if read.skipped else []
-    if style is Format.JSON:
+    if style == "json":
         found = {"fleets": [one.to_dict() for one in fleets], "devices": [one.to_dict() for one in devices]}
         say(json.dumps({**found, "skipped_lines": read.skipped}))
     else:
@@ -65,8 +55,6 @@ def monitor(
 
 
 def _say_findings(fleets: list[FleetReport], every: bool) -> None:
-    from fpad_sdk.hosts.monitor import tables
-
     devices = tables.by_urgency(fleets)
     alarmed = [device for device in devices if device.needs_attention]
     past = [device for device in devices if device.alarms and not device.needs_attention]

@@ -1,7 +1,8 @@
 """The arguments and options that several commands share."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -40,3 +41,8 @@ Sheets = Annotated[
     Path | None,
     Option("--sheets", metavar="FOLDER", help="Save pictures of a generator's work. They show real prints."),
 ]
+
+
+def given(arguments: Mapping[str, Any], **changes: Any) -> dict[str, Any]:
+    """A command's `locals()` for the call whose parameters have the same names. None leaves the call's default."""
+    return {name: value for name, value in {**arguments, **changes}.items() if value is not None}

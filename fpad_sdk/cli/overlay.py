@@ -1,5 +1,6 @@
 """A picture of a capture with its fingers and patches drawn on it. It shows a real fingerprint: keep it private."""
 
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -65,14 +66,9 @@ def _draw_finger(picture: NDArray[np.uint8], capture: Capture, zoom: float, numb
     (left, top), (right, bottom) = np.sort(corners, axis=0).round().astype(int).tolist()
     colour = _COLOURS[finger.decision]
     cv2.rectangle(picture, (left, top), (right, bottom), colour, 3)
-    text = f"{number}  {_words(finger.reason or finger.decision)}"
-    _label(
-        picture,
-        text if finger.score is None else f"{text}  {finger.score:.2f}",
-        (left + right) // 2,
-        max(top, 10),
-        colour,
-    )
+    score = "" if finger.score is None else f"  {finger.score:.2f}"
+    text = f"{number}  {_words(finger.reason or finger.decision)}{score}"
+    _label(picture, text, (left + right) // 2, max(top, 10), colour)
 
 
 def _words(name: str) -> str:
@@ -95,22 +91,15 @@ def _caption(result: Result) -> str:
 
 
 def save_overlay(picture: bytes, folder: Path, name: str) -> Path:
-    """Write `folder/name.overlay.png`, and return its path. No file is replaced: a name in use gets a number.
-
-    Args:
-        name: The capture's name, which may have folders of its own.
-    """
-    wanted = folder / name
+    """Write `folder/name.overlay.png`, and return its path. No file is replaced: a name in use gets a number."""
+    wanted = folder / name  # The name may have folders of its own.
     wanted.parent.mkdir(parents=True, exist_ok=True)
     stem = wanted.name.encode(errors="replace")[:_MAX_STEM_BYTES].decode(errors="ignore")
-    numbers = count(2)
-    path = wanted.with_name(stem + OVERLAY_SUFFIX)
-    while True:
-        try:
+    for number in count(1):
+        path = wanted.with_name(f"{stem}{f'-{number}' if number > 1 else ''}{OVERLAY_SUFFIX}")
+        with suppress(FileExistsError):
             path.touch(exist_ok=False)
             break
-        except FileExistsError:
-            path = wanted.with_name(f"{stem}-{next(numbers)}{OVERLAY_SUFFIX}")
     try:
         write_output(path, _OVERLAY, picture)
     except BaseException:

@@ -10,12 +10,12 @@ import typer
 from fpad_sdk._support.extras import pip_command
 from fpad_sdk.cli import options
 from fpad_sdk.cli.declaration import Declaration, declares_reader
-from fpad_sdk.cli.diagnosis import plugin_problems
+from fpad_sdk.cli.doctor import plugin_problems
 from fpad_sdk.cli.output import say, say_table, warn
 from fpad_sdk.errors import FpadError
 from fpad_sdk.registry import Registry
 from fpad_sdk.scaffold import write_plugin
-from fpad_sdk.scoring.catalogue import Entry, ModelFile, look_up
+from fpad_sdk.scoring.catalogue import ModelFile, look_up
 
 
 def sensors(model: options.Model = None) -> None:
@@ -29,26 +29,17 @@ def sensors(model: options.Model = None) -> None:
             rows.append([key, "-", "-", "-", "error", "-", str(error)])
             continue
         sensor, provider = entry.sensor, registry.provider("sensor", key)
-        rows.append(
-            [
-                key,
-                f"{sensor.dpi:g}",
-                f"{sensor.width or '?'} x {sensor.height or '?'}" if sensor.width or sensor.height else "-",
-                "simulated" if sensor.simulated else sensor.technology or "-",
-                _onboarded(entry) + ("" if entry.file is file else ", own model"),
-                provider.package if provider else "the model",
-                sensor.name,
-            ]
-        )
+        size = f"{sensor.width or '?'} x {sensor.height or '?'}" if sensor.width or sensor.height else "-"
+        technology = "simulated" if sensor.simulated else sensor.technology or "-"
+        onboarded = "no" if not entry.onboarded else "yes" if entry.reader.validated else "live only"
+        onboarded += "" if entry.file is file else ", own model"
+        package = provider.package if provider else "the model"
+        rows.append([key, f"{sensor.dpi:g}", size, technology, onboarded, package, sensor.name])
     say_table(["id", "dpi", "size", "technology", "onboarded", "from", "name"], rows)
     say("", "Being listed doesn't mean that a reader was tested. Only an onboarded one gets decisions.")
     for plugin in registry.plugins:
         if plugin.error:
             warn(f"Warning: the plugin '{plugin.name}' of '{plugin.package}' failed to load. Run `fpad doctor`.")
-
-
-def _onboarded(entry: Entry) -> str:
-    return "no" if not entry.onboarded else "yes" if entry.reader.validated else "live only"
 
 
 def plugins() -> None:

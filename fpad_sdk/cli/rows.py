@@ -5,23 +5,15 @@ import io
 import json
 import sys
 from collections.abc import Callable
-from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 from fpad_sdk._support.text import as_text
 from fpad_sdk.cli.output import say
 from fpad_sdk.result import Result
 
 Row = dict[str, Any]
+Style = Literal["table", "jsonl", "csv"]
 _FIRST_FIELDS = ("path", "sensor", "decision", "score", "threshold", "reason", "error")
-
-
-class Format(StrEnum):
-    """How the rows are printed."""
-
-    TABLE = "table"
-    JSONL = "jsonl"
-    CSV = "csv"
 
 
 def row_of(path: str, result: Result, finger: int | None = None, error: str | None = None) -> Row:
@@ -30,11 +22,11 @@ def row_of(path: str, result: Result, finger: int | None = None, error: str | No
     return row if finger is None else {**row, "finger": finger}
 
 
-def row_printer(style: Format, *, overlays: bool, touches: bool = False) -> Callable[[Row], None]:
+def row_printer(style: Style, *, overlays: bool, touches: bool = False) -> Callable[[Row], None]:
     """Print the header, and return what prints a row. Rows go out as they come, so none is kept."""
-    if style is Format.JSONL:
+    if style == "jsonl":
         return lambda row: say(json.dumps(row))
-    if style is Format.TABLE:
+    if style == "table":
         say(f"{'decision':<11}  {'score':<5}  {'reason':<20}  path")
         return _say_table_row
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -16,7 +16,7 @@ from fpad_sdk.cli.inputs import Input, Inputs
 from fpad_sdk.cli.output import FAILED, warn
 from fpad_sdk.cli.overlay import draw_overlay, save_overlay
 from fpad_sdk.cli.readers import caveats
-from fpad_sdk.cli.rows import Format, Row, row_of, row_printer
+from fpad_sdk.cli.rows import Row, Style, row_of, row_printer
 from fpad_sdk.engine import PadEngine
 from fpad_sdk.errors import ImageError, PluginError, SettingError
 from fpad_sdk.hosts.audit import AuditLog, check_device
@@ -33,7 +33,7 @@ def score(
     sensor: options.Sensor,
     declared: Declaration,
     model: options.Model = None,
-    style: Annotated[Format, typer.Option("--format", "-f", help="How to print the rows.")] = Format.TABLE,
+    style: Annotated[Style, typer.Option("--format", "-f", help="How to print the rows.")] = "table",
     touch: Annotated[
         bool, typer.Option("--touch", help="Score each folder or multi-page file as the frames of one touch.")
     ] = False,

@@ -10,9 +10,9 @@ from fpad_sdk._support import extras
 from fpad_sdk.capture.limits import MAX_BYTES
 from fpad_sdk.cli import options
 from fpad_sdk.errors import SettingError
+from fpad_sdk.hosts.service.settings import MEGABYTE, ServiceSettings
 
 _HOST, _PORT = "127.0.0.1", 8000
-_MEGABYTE = 1_000_000
 
 
 def serve(
@@ -25,7 +25,7 @@ def serve(
     uds: Annotated[Path | None, Option(metavar="PATH", help="Listen on this Unix socket instead.")] = None,
     workers: Annotated[int, Option(min=1, max=256, metavar="N", help="Processes. Each uses about one core.")] = 1,
     audit_log: Annotated[Path | None, Option(metavar="FILE", help="Append each result as a line of JSON.")] = None,
-    max_body: Annotated[int, Option(min=1, max=MAX_BYTES // _MEGABYTE, metavar="MB", help="The largest body.")] = 16,
+    max_body: Annotated[int, Option(min=1, max=MAX_BYTES // MEGABYTE, metavar="MB", help="The largest body.")] = 16,
     timeout: Annotated[int, Option(min=1, max=600, metavar="SECONDS", help="For a request to arrive whole.")] = 10,
     queue: Annotated[int, Option(min=1, metavar="N", help="Captures that a worker holds before it says 503.")] = 64,
     backend: options.Backend = "onnxruntime",
@@ -38,6 +38,7 @@ def serve(
 
     POST a capture's bytes to /v1/sensors/ID/score. To change the model, replace the file that --model names.
     """
+    arguments = locals()
     if uds and (host, port) != (_HOST, _PORT):
         raise SettingError("--uds replaces --host and --port. Give one kind of address.")
     token = os.environ.get("FPAD_TOKEN")
@@ -45,23 +46,5 @@ def serve(
         raise SettingError("FPAD_TOKEN is set but empty. Give it a long random string, or unset it.")
     extras.require("serve")
     from fpad_sdk.hosts.service import supervisor
-    from fpad_sdk.hosts.service.settings import ServiceSettings
 
-    supervisor.serve(
-        ServiceSettings(
-            model=model,
-            shadow=shadow,
-            host=host,
-            port=port,
-            uds=uds,
-            workers=workers,
-            audit_log=audit_log,
-            backend=backend,
-            allow_unvalidated=allow_unvalidated,
-            allow_lost_readers=allow_lost_readers,
-            max_body_bytes=max_body * _MEGABYTE,
-            timeout=timeout,
-            queue=queue,
-            token=os.fsencode(token.strip()) if token else None,
-        )
-    )
+    supervisor.serve(ServiceSettings(**arguments, token=os.fsencode(token.strip()) if token else None))

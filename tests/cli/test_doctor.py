@@ -5,7 +5,7 @@ import pytest
 from command import fpad
 from fpad_sdk import Sensor
 from fpad_sdk._support import extras
-from fpad_sdk.cli.diagnosis import Status, cpu_name, diagnose
+from fpad_sdk.cli.doctor import Severity, cpu_name, diagnose
 from fpad_sdk.model.file import load_model
 from fpad_sdk.model.schema import Gate
 from vendors import install, reader_source, write_model
@@ -43,10 +43,10 @@ def test_a_sound_installation_passes_and_its_back_end_is_timed():
 def test_a_wrong_back_end_is_a_problem_and_an_absent_one_only_if_required(folder, monkeypatch):
     install(folder, monkeypatch, "acme", BACKENDS)
     found = {finding.subject: finding for finding in diagnose()}
-    assert found["back end onnxruntime"].status is Status.OK
-    assert found["back end accelerator"].status is Status.ABSENT
+    assert found["back end onnxruntime"].status is Severity.OK
+    assert found["back end accelerator"].status is Severity.ABSENT
     for name, cause in (("drifting", "reference outputs"), ("crashing", "lost the device")):
-        assert found[f"back end {name}"].status is Status.PROBLEM
+        assert found[f"back end {name}"].status is Severity.PROBLEM
         assert cause in found[f"back end {name}"].text
     assert "There is no accelerator" in fpad("doctor", "--backend", "accelerator", status=1).stdout
     assert "No plugin provides" in fpad("doctor", "--backend", "abacus", status=1).stdout

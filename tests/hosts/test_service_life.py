@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import pickle
 import re
 import shutil
 import signal
@@ -167,7 +168,7 @@ def test_a_shadow_is_counted_and_a_reader_in_use_is_kept(tmp_path):
 
 def test_a_shadow_that_hangs_or_fails_holds_up_no_request(caplog):
     release, metrics = threading.Event(), Mock()
-    shadow = Shadow(SimpleNamespace(open=PadEngine), metrics)
+    shadow = Shadow(SimpleNamespace(pickled_engine=pickle.dumps(PadEngine())), metrics)
 
     def question(engine):
         release.wait(60)
@@ -288,11 +289,11 @@ def test_workers_stop_when_their_supervisor_is_killed(tmp_path):
 
 def test_a_worker_whose_scoring_hangs_ends_itself():
     script = """
-import asyncio, time, types
+import asyncio, pickle, time, types
 from fpad_sdk.hosts.service import scorer
 async def main():
     scorer._HUNG_SECONDS = 0.5
-    one = scorer.Scorer(types.SimpleNamespace(open=object), 1, None)
+    one = scorer.Scorer(types.SimpleNamespace(pickled_engine=pickle.dumps(None)), 1, None)
     watchdog = asyncio.create_task(one.exit_if_hung())
     await asyncio.sleep(0)
     await one.score(lambda: time.sleep(30), None, "1")

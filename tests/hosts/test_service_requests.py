@@ -83,7 +83,7 @@ def test_every_form_of_body_gives_the_engines_result(server, engine, live, spoof
         ):
             status, record = server.call(SCORE, body, headers)
             assert (status, timeless(record)) == (200, timeless(engine.score(pixels, "virtual").to_dict()))
-            assert record.keys() == schema.Result.model_fields.keys()
+            assert record.keys() == schema.CaptureAnswer.model_fields.keys()
 
 
 def test_a_touch_is_one_result_and_one_record(server, folder, engine, live, spoof):

@@ -1,7 +1,7 @@
 """Rates over time."""
 
 import math
-from enum import StrEnum
+from typing import Literal
 
 import numpy as np
 from attrs import frozen
@@ -11,16 +11,8 @@ _MAX_PERIODS = 31
 _BLOCK, _MAX_BLOCKS = 100, 10
 _UNTIMED = "no time"
 
-
-class Period(StrEnum):
-    """A span of the calendar, in UTC."""
-
-    HOUR = "hour"
-    DAY = "day"
-    MONTH = "month"
-
-
-_UNITS = {Period.HOUR: "h", Period.DAY: "D", Period.MONTH: "M"}
+Period = Literal["hour", "day", "month"]  # Of the calendar, in UTC.
+_UNITS: dict[Period, str] = {"hour": "h", "day": "D", "month": "M"}
 
 
 @frozen
@@ -46,13 +38,12 @@ def rates_of(period: str, rows: NDArray[np.void]) -> Rates:
 def over_time(rows: NDArray[np.void], period: Period | None) -> list[Rates]:
     """The rates in each period that has captures.
 
-    Args:
-        period: None takes the shortest that gives at most 31, or blocks of captures if times don't divide them.
+    Without a period, the shortest that gives at most 31, or blocks of captures if times don't divide them.
     """
     timed = np.isfinite(rows["time"])
     dated = rows[timed][np.argsort(rows["time"][timed], kind="stable")]
     times = dated["time"].astype(np.int64).astype("datetime64[s]")
-    for choice in [period] if period else Period:
+    for choice in [period] if period else _UNITS:
         starts, first = np.unique(times.astype(f"datetime64[{_UNITS[choice]}]"), return_index=True)
         if len(starts) <= _MAX_PERIODS:
             break
@@ -60,6 +51,6 @@ def over_time(rows: NDArray[np.void], period: Period | None) -> list[Rates]:
         size = _BLOCK * math.ceil(len(rows) / (_BLOCK * _MAX_BLOCKS))
         blocks = ((start, rows[start : start + size]) for start in range(0, len(rows), size))
         return [rates_of(f"captures {start + 1:,} to {start + len(block):,}", block) for start, block in blocks]
-    labels = [str(start).replace("T", " ") + (":00" if choice is Period.HOUR else "") for start in starts]
+    labels = [str(start).replace("T", " ") + (":00" if choice == "hour" else "") for start in starts]
     untimed = [] if timed.all() else [rates_of(_UNTIMED, rows[~timed])]
     return [*untimed, *map(rates_of, labels, np.split(dated, first[1:]), strict=False)]

@@ -23,7 +23,7 @@ from fpad_sdk.hosts.service.connection import on_its_connection
 from fpad_sdk.hosts.service.metrics import Metrics
 from fpad_sdk.hosts.service.refusal import Refusal, json_response
 from fpad_sdk.hosts.service.scorer import Scorer
-from fpad_sdk.hosts.service.settings import ServiceSettings
+from fpad_sdk.hosts.service.settings import MEGABYTE, ServiceSettings
 from fpad_sdk.hosts.service.shadow import Shadow
 
 _log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ _log = logging.getLogger(__name__)
 
 def create_app(settings: ServiceSettings, scorer: Scorer, shadow: Shadow | None, metrics: Metrics) -> ASGIApp:
     """The application, inside its middleware."""
-    bodies = BodyReader(settings.max_body_bytes)
+    bodies = BodyReader(settings.max_body * MEGABYTE)
     app = FastAPI(
         title="fpad",
         summary="Fingerprint presentation attack detection.",
@@ -47,7 +47,7 @@ def create_app(settings: ServiceSettings, scorer: Scorer, shadow: Shadow | None,
 
     @app.post(
         "/v1/sensors/{id:path}/score",  # A reader's id may hold a slash.
-        response_model=schema.Result,
+        response_model=schema.CaptureAnswer,
         responses=schema.errors(),
         openapi_extra=schema.SCORE_REQUEST,
     )

@@ -5,6 +5,7 @@ So a worker that starts while that file is bad, or half written, serves what the
 
 import logging
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,10 +31,23 @@ class Verified:
     validated: frozenset[str]
     pickled_engine: bytes = field(repr=False)
 
-    def open(self) -> PadEngine:
-        """An engine as the operator asked for it."""
-        engine: PadEngine = pickle.loads(self.pickled_engine)
-        return engine
+
+class EngineThread:
+    """A worker's engine, on a thread of its own, so that the event loop can refuse and time out while it scores."""
+
+    def __init__(self, model: Verified, name: str) -> None:
+        self.model, self._thread = model, ThreadPoolExecutor(1, name)
+        self._engine: PadEngine = pickle.loads(model.pickled_engine)
+
+    def switch(self, model: Verified) -> None:
+        """Load another model beside the old one, and change to it between two captures."""
+        old, self._engine, self.model = self._engine, pickle.loads(model.pickled_engine), model
+        self._thread.submit(old.close)
+
+    def close(self) -> None:
+        """Finish the capture in hand, drop those that wait, and release the engine."""
+        self._thread.shutdown(cancel_futures=True)
+        self._engine.close()
 
 
 class WatchedModel:

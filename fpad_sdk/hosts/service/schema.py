@@ -45,25 +45,25 @@ class Answer(BaseModel):
     reason: Reason | None = Field(description="Why there is no decision.")
 
 
-class Finger(Answer):
+class FingerAnswer(Answer):
     box: list[int] = Field(min_length=4, max_length=4, description="x, y, width and height in the capture's pixels.")
 
 
-class Quality(BaseModel):
+class ImageQuality(BaseModel):
     ground: int = Field(description="The grey level of the bare platen.")
     contrast: float = Field(description="The standard deviation of the print's grey levels.")
     sharpness: float = Field(description="Their mean spatial frequency, in radians a pixel at 500 dpi.")
 
 
-class Result(Answer):
+class CaptureAnswer(Answer):
     sensor: str
     threshold: float
     model: str = Field(description="The SHA-256 of the model file.")
     time: datetime
     sdk_version: str
     hints: list[Hint]
-    fingers: list[Finger]
-    quality: Quality | None
+    fingers: list[FingerAnswer]
+    quality: ImageQuality | None
     failed: list[str] = Field(description="The names of the gates that the capture failed.")
     frame: int | None = Field(description="The index of a touch's frame that the matcher must use.")
     request_id: str = Field(description="Also in the audit record, and in the header X-Request-ID.")

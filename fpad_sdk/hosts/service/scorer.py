@@ -1,10 +1,9 @@
-"""A worker's engine, on a thread of its own, so that the event loop can refuse and time out while it scores."""
+"""The served model in a worker: its queue, and its audit log."""
 
 import asyncio
 import faulthandler
 import logging
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 from fpad_sdk.errors import FpadError
 from fpad_sdk.hosts.audit import AuditLog
 from fpad_sdk.hosts.service.body import Question
-from fpad_sdk.hosts.service.models import Verified
+from fpad_sdk.hosts.service.models import EngineThread, Verified
 from fpad_sdk.hosts.service.refusal import Refusal, overloaded
 from fpad_sdk.hosts.service.settings import MAX_WAIT_SECONDS
 
@@ -21,12 +20,12 @@ _NO_AUDIT = "The audit log can't be written, so there is no result. Check its di
 _HUNG_SECONDS = 60
 
 
-class Scorer:
+class Scorer(EngineThread):
     """Scores one capture at a time, from a bounded queue, and keeps the audit log."""
 
     def __init__(self, model: Verified, queue: int, audit: AuditLog | None) -> None:
-        self.model, self._engine, self._audit = model, model.open(), audit
-        self._thread, self._room = ThreadPoolExecutor(1, "fpad"), queue
+        super().__init__(model, "fpad")
+        self._room, self._audit = queue, audit
         self._unrecorded: tuple[Refusal, str, str | None, str] | None = None
 
     def check_room(self) -> None:
@@ -74,21 +73,11 @@ class Scorer:
                 write = partial(self._audit.write_error, refusal.cause, sensor, device, **keys, request_id=request_id)
                 self._record(write, sensor, device, request_id)
 
-    def switch(self, model: Verified) -> None:
-        """Load another model beside the old one, and change to it between two captures."""
-        old, self._engine, self.model = self._engine, model.open(), model
-        self._thread.submit(old.close)
-
     async def exit_if_hung(self) -> None:
         """End the process, with a traceback, if the event loop or the scoring thread stops for a minute."""
         while True:
             self._thread.submit(faulthandler.dump_traceback_later, _HUNG_SECONDS, exit=True)
             await asyncio.sleep(_HUNG_SECONDS / 10)
-
-    def close(self) -> None:
-        """Finish the capture in hand, and release the engine."""
-        self._thread.shutdown(cancel_futures=True)
-        self._engine.close()
 
     def _score(
         self, read: Callable[[], Question], device: str | None, request_id: str

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from attrs import field, frozen
 
+MEGABYTE = 1_000_000
 MAX_CONNECTIONS = 512
 MAX_HEADER_BYTES = 16_384
 MAX_PIPELINED_BYTES = 4_000_000
@@ -15,7 +16,7 @@ IDLE_SECONDS = 75
 
 @frozen(kw_only=True)
 class ServiceSettings:
-    """The options of `fpad serve`. `timeout` is in seconds, and `queue` counts the captures in one worker."""
+    """The options of `fpad serve`. `max_body` is in MB, `timeout` in seconds, and `queue` in one worker's captures."""
 
     model: Path | None
     shadow: Path | None
@@ -27,7 +28,7 @@ class ServiceSettings:
     backend: str
     allow_unvalidated: bool
     allow_lost_readers: bool
-    max_body_bytes: int
+    max_body: int
     timeout: float
     queue: int
     token: bytes | None = field(repr=False)

@@ -2,24 +2,22 @@
 
 import logging
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from fpad_sdk.hosts.service.body import Question
 from fpad_sdk.hosts.service.metrics import Metrics
-from fpad_sdk.hosts.service.models import Verified
+from fpad_sdk.hosts.service.models import EngineThread, Verified
 
 _log = logging.getLogger(__name__)
 _MAX_WAITING, _MAX_WAITING_BYTES = 64, 32_000_000
 
 
-class Shadow:
-    """Runs on a thread of its own. No request waits for it: when it falls behind, captures are skipped."""
+class Shadow(EngineThread):
+    """No request waits for it: when it falls behind, captures are skipped."""
 
     def __init__(self, model: Verified, metrics: Metrics) -> None:
-        self.model, self._engine, self._metrics = model, model.open(), metrics
-        self._thread = ThreadPoolExecutor(1, "fpad-shadow")
-        self._sizes: deque[int] = deque()
+        super().__init__(model, "fpad-shadow")
+        self._metrics, self._sizes = metrics, deque[int]()
 
     def offer(self, question: Question, size: int, served: dict[str, Any]) -> None:
         """Compare the candidate's decision with that of the audit record `served`, later."""
@@ -28,16 +26,6 @@ class Shadow:
         else:
             self._sizes.append(size)
             self._thread.submit(self._compare, question, served).add_done_callback(lambda _: self._sizes.popleft())
-
-    def switch(self, model: Verified) -> None:
-        """Load another candidate, and change to it between two captures."""
-        old, self._engine, self.model = self._engine, model.open(), model
-        self._thread.submit(old.close)
-
-    def close(self) -> None:
-        """Drop the captures that wait, and release the engine."""
-        self._thread.shutdown(cancel_futures=True)
-        self._engine.close()
 
     def _compare(self, question: Question, served: dict[str, Any]) -> None:
         try:

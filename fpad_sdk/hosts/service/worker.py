@@ -63,7 +63,7 @@ def work(
     except Exception:
         _log.exception("This worker can't start.")
         sys.exit(STARTUP_FAILURE)
-    holders: list[Scorer | Shadow] = [scorer, shadow] if shadow else [scorer]
+    holders = [scorer, shadow] if shadow else [scorer]
 
     def follow_supervisor(loop: asyncio.AbstractEventLoop) -> None:
         with suppress(EOFError, OSError):
