@@ -3,6 +3,8 @@
 Hooks hand over light factories, so listing plugins imports nothing heavy: see `lazy`.
 """
 
+# mypy: disable-error-code=empty-body
+
 import os
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping
@@ -34,49 +36,41 @@ def lazy(target: str) -> Callable[..., Any]:
 @hookspec
 def fpad_sensors() -> Iterable[Sensor]:
     """The readers that this plugin declares."""
-    raise NotImplementedError
 
 
 @hookspec
 def fpad_models() -> Iterable[str | os.PathLike[str]]:
     """Paths of `.fpad` files. A plain `PadEngine()` uses them for the readers of the same package alone."""
-    raise NotImplementedError
 
 
 @hookspec
 def fpad_extractors() -> Mapping[str, Callable[..., PatchExtractor]]:
     """Patch extractor factories by id."""
-    raise NotImplementedError
 
 
 @hookspec
 def fpad_encoders() -> Mapping[str, Callable[..., Encoder]]:
     """Encoder factories by id."""
-    raise NotImplementedError
 
 
 @hookspec
 def fpad_backends() -> Mapping[str, Callable[..., Backend]]:
     """Back end factories by id."""
-    raise NotImplementedError
 
 
 @hookspec
 def fpad_generators() -> Mapping[str, Callable[..., Generator]]:
     """Generator factories by id."""
-    raise NotImplementedError
 
 
 @hookspec
 def fpad_objectives() -> Mapping[str, Callable[..., Objective]]:
     """Objective factories by id."""
-    raise NotImplementedError
 
 
 @hookspec
 def fpad_recipes() -> Mapping[str, str | os.PathLike[str]]:
     """Paths of recipes' TOML files, by the name that `--recipe` and `extends` take."""
-    raise NotImplementedError
 
 
 @hookspec
@@ -85,4 +79,3 @@ def fpad_budgets() -> Mapping[str, str | os.PathLike[str]]:
 
     The table `[onboard]` applies in `fpad onboard`, and one named for an experiment's preset in that preset.
     """
-    raise NotImplementedError

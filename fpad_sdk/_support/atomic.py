@@ -15,9 +15,7 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
     """Give a draft that replaces `path` when the block ends, and is removed if it fails.
 
     This is for the SDK's own files, such as checkpoints. A path that a user names goes through `outputs.open_output`.
-
-    Args:
-        path: The file to replace. An `OSError` that names no other file names this one.
+    An `OSError` that names no other file names this one.
     """
     path = path.resolve()
     draft = path.with_name(f".{path.name[:48]}.{uuid.uuid4().hex[:8]}.tmp")

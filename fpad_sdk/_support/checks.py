@@ -6,14 +6,7 @@ from fpad_sdk.errors import SettingError
 
 
 def whole_number(name: str, value: object, least: int = 1, most: int | None = None) -> int:
-    """The value as a plain `int`. Raises `SettingError` for anything else, a bool included.
-
-    Args:
-        name: The argument's name, for the error.
-        value: What the caller gave.
-        least: The lowest that is allowed.
-        most: The highest, if there is one.
-    """
+    """The value as a plain `int`. Raises `SettingError` for anything else, a bool included."""
     if isinstance(value, numbers.Integral) and not isinstance(value, bool):
         number = int(value)
         if number >= least and (most is None or number <= most):

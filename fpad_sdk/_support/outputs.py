@@ -24,11 +24,7 @@ class OutputKind:
     signature: bytes
 
     def describes(self, path: Path) -> bool:
-        """Whether the file's content is of this kind.
-
-        Args:
-            path: A regular file.
-        """
+        """Whether the file's content is of this kind."""
         with path.open("rb") as file:
             return re.match(self.signature, file.read(_HEAD_BYTES), re.DOTALL) is not None
 
@@ -91,13 +87,7 @@ def open_output(path: OutputPath, kind: OutputKind) -> Iterator[BinaryIO]:
 
 
 def write_output(path: OutputPath, kind: OutputKind, content: str | bytes) -> None:
-    """Write a whole file through `open_output`.
-
-    Args:
-        path: Where to write.
-        kind: What the file is to hold.
-        content: Bytes, or text to write as UTF-8.
-    """
+    """Write a whole file through `open_output`. Text is written as UTF-8."""
     with open_output(path, kind) as file:
         # A file's name in the text need not be valid Unicode.
         file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)

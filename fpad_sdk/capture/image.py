@@ -16,12 +16,7 @@ _CLOSE_ENOUGH = 1.2
 
 
 def reduction(dpi: float, wanted: float) -> float:
-    """The factor by which `Capture.near` reduces.
-
-    Args:
-        dpi: The capture's resolution.
-        wanted: The one to come near.
-    """
+    """The factor by which `Capture.near` reduces a capture at `dpi`."""
     ratio = dpi / wanted
     whole = max(1, round(ratio))
     return whole if 1 / _CLOSE_ENOUGH <= ratio / whole <= _CLOSE_ENOUGH else max(1, ratio)
@@ -86,14 +81,7 @@ class Capture:
 
 
 def windows_at(pixels: NDArray[Any], tops: ArrayLike, lefts: ArrayLike, size: int) -> NDArray[Any]:
-    """Copies of square windows of a picture.
-
-    Args:
-        pixels: A C-contiguous picture.
-        tops: Each window's first row.
-        lefts: Each window's first column.
-        size: A window's side, in pixels.
-    """
+    """Copies of square windows of a C-contiguous picture, by their first rows and columns."""
     height, width = pixels.shape
     # What sliding_window_view gives, at a twentieth of its cost.
     every = np.ndarray((height - size + 1, width - size + 1, size, size), pixels.dtype, pixels, 0, pixels.strides * 2)

@@ -41,7 +41,6 @@ def read_capture(image: ImageLike | Capture, sensor: Sensor, finger: int | None 
     Args:
         image: An array, a path, a data URL, a PIL image, or an encoded file or a raw frame as bytes, as any other
             buffer or as a list of byte values. A `Capture` comes back as it is.
-        sensor: The reader's specification.
         finger: Picks one image, counted from 0, of a file that holds several.
     """
     if isinstance(image, Capture):
@@ -59,31 +58,17 @@ def read_all(image: ImageLike, sensor: Sensor) -> list[Capture]:
     """As `read_capture`, for every image of a record or of a file with several pictures.
 
     It gives inked and latent images too, and nothing marks them afterwards. To score a file, use `open_all`.
-
-    Args:
-        image: Anything that `read_capture` takes. Most kinds give one capture.
-        sensor: The reader's specification.
     """
     return [decode() for decode in _open(image, sensor, _all, live_scans_only=False)]
 
 
 def open_all(image: ImageLike, sensor: Sensor) -> list[Callable[[], Capture]]:
-    """For each image, a function that reads it as `read_capture` does, so that a bad one doesn't hide the others.
-
-    Args:
-        image: Anything that `read_capture` takes.
-        sensor: The reader's specification.
-    """
+    """For each image, a function that reads it as `read_capture` does, so that a bad one doesn't hide the others."""
     return _open(image, sensor, _all)
 
 
 def load(image: ImageLike, sensor: Sensor) -> Content | Grey:
-    """A copy of the capture's bytes, or its grey pixels, which may be a view of the caller's memory.
-
-    Args:
-        image: Anything that `read_capture` takes.
-        sensor: The reader's specification.
-    """
+    """A copy of the capture's bytes, or its grey pixels, which may be a view of the caller's memory."""
     if isinstance(image, Content):
         return image
     if isinstance(image, bytes):

@@ -42,11 +42,7 @@ def load_dataset(data: Data, sensors: Sequence[str] = ()) -> list[Sample]:
 
 
 def sources(data: Data) -> list[Path]:
-    """The manifests and folders that `load_dataset` reads.
-
-    Args:
-        data: What `load_dataset` is given.
-    """
+    """The manifests and folders that `load_dataset` reads."""
     return [item for item in _items(data) if isinstance(item, Path)]
 
 

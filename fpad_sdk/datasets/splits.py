@@ -17,12 +17,7 @@ _Key = tuple[Unit, str]
 
 
 def select(samples: Sequence[Sample], split: Split) -> list[Sample]:
-    """That split where the data has splits, and everything where it has none.
-
-    Args:
-        samples: Every split.
-        split: "train" or "test".
-    """
+    """That split where the data has splits, and everything where it has none."""
     chosen = [sample for sample in samples if sample.split in (split, None)]
     if not chosen:
         raise DatasetError(
@@ -32,39 +27,22 @@ def select(samples: Sequence[Sample], split: Split) -> list[Sample]:
 
 
 def group_of(sample: Sample) -> str:
-    """The unit of independence: the person, else the finger, else the capture.
-
-    Args:
-        sample: A capture.
-    """
+    """The unit of independence: the person, else the finger, else the capture."""
     return ":".join(_group(sample, "subject"))
 
 
 def finger_of(sample: Sample) -> str:
-    """The key by which two captures of one reader show one finger.
-
-    Args:
-        sample: A capture whose `finger` is known.
-    """
+    """The key by which two captures of one reader show one finger. The sample's `finger` must be known."""
     return f"{sample.sensor}/{person_named(sample.subject)}/{person_named(sample.finger)}"
 
 
 def unit_of(samples: Sequence[Sample]) -> Unit:
-    """What `group_of` stands for in these samples. Where it varies, the finest.
-
-    Args:
-        samples: Any captures.
-    """
+    """What `group_of` stands for in these samples. Where it varies, the finest."""
     return _finest(samples, "subject")
 
 
 def fold_unit(samples: Sequence[Sample], count: int) -> Unit:
-    """What `assign_folds` keeps together in one reader's samples alone. Where it varies, the finest.
-
-    Args:
-        samples: One reader's captures.
-        count: The number of folds.
-    """
+    """What `assign_folds` keeps together in one reader's samples alone. Where it varies, the finest."""
     return _finest(samples, _coarsest_usable(samples, count))
 
 
@@ -74,11 +52,6 @@ def assign_folds(samples: Sequence[Sample], count: int, seed: int) -> list[int]:
     A person's captures share a fold, on every reader. A reader with fewer people than folds, or with one person alone
     in a class, is divided by finger, and failing that by capture. Even so it keeps whole the people that it shares
     with other readers, unless a class would then lie in one fold. Copies of one image always share a fold.
-
-    Args:
-        samples: The captures of any readers.
-        count: The number of folds.
-        seed: Sets the assignment.
     """
     groups = _groups(samples, whole_number("folds", count, 2))
     random.Random(int(seed)).shuffle(groups)

@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 from attrs import frozen
 
@@ -14,7 +13,6 @@ from fpad_sdk.datasets.faults import refuse
 from fpad_sdk.datasets.names import folded
 from fpad_sdk.errors import DatasetError
 
-T = TypeVar("T")
 MAX_BYTES = 128_000_000
 _HEADER_WITHIN = 10
 
@@ -31,7 +29,7 @@ class CsvTable:
     rows: list[tuple[str, dict[str, str] | None]]
     others: dict[str, set[str]]
 
-    def parsed(self, parse: Callable[[dict[str, str], str], T]) -> list[T]:
+    def parsed[T](self, parse: Callable[[dict[str, str], str], T]) -> list[T]:
         """A value for each row. All faulty rows are refused together.
 
         Args:

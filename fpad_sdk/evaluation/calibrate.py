@@ -12,7 +12,7 @@ from fpad_sdk.errors import DatasetError, ModelError, SettingError
 from fpad_sdk.evaluation.evidence import measure, with_trials
 from fpad_sdk.evaluation.held_out import checked_split, look_up_readers, refuse_seen, score_samples
 from fpad_sdk.evaluation.intervals import as_rate
-from fpad_sdk.evaluation.threshold_choice import threshold_for_apcer, threshold_for_bpcer
+from fpad_sdk.evaluation.thresholds import threshold_for_apcer, threshold_for_bpcer
 from fpad_sdk.evaluation.trials import LOWEST_THRESHOLD, Trial, by_reader
 from fpad_sdk.model.file import ModelPath, check_writable, holds_model, load_model, update_model
 from fpad_sdk.model.measurement import Measurement, Rate
@@ -195,15 +195,11 @@ def _refuse_if_unsafe(change: ThresholdChange) -> None:
             f"{move}, and {missing[0]}, so nothing was written. A threshold goes down only on evidence from spoofs: "
             f"add {MIN_OF_CLASS} or more, from {MIN_FINGERS} or more fingers, or ask for a rate that raises it."
         )
-    excess = (
-        _excess(fresh, after.measured)
-        or [
-            f"most spoofs of '{name}' would get in"
-            for was, now in ((change.errors_before, fresh), (before.measured, after.measured))
-            for name in (working_materials(now) if lower and was and now else ())
-            if was and name not in working_materials(was)
-        ][:1]
-    )
+    excess = _excess(fresh, after.measured)
+    for was, now in ((change.errors_before, fresh), (before.measured, after.measured)):
+        if lower and was and now and not excess:
+            opened = [name for name in working_materials(now) if name not in working_materials(was)]
+            excess = [f"most spoofs of '{name}' would get in" for name in opened[:1]]
     if (lower or before.validated) and excess:
         spoofs = f" It would let in {fresh.apcer.errors} of these {fresh.apcer.total} spoofs." if fresh.apcer else ""
         raise DatasetError(

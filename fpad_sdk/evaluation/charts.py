@@ -17,11 +17,6 @@ _DET_TICKS = np.array([0.00001, 0.0001, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 
 _SCORE_TICKS = np.array([1e-12, 1e-9, 1e-6, 1e-4, 0.01, 0.1])
 
 
-def det_chart(live: Sequence[float], attack: Sequence[float], threshold: float | None) -> Plot:
-    """BPCER against pooled APCER."""
-    return det_plot({"": (live, attack)}, threshold)
-
-
 def det_plot(scores: Mapping[str, tuple[Sequence[float], Sequence[float]]], threshold: float | None = None) -> Plot:
     """A DET curve for each name's live and attack scores. Its axes reach neither 0 nor 100%, so those are the edges."""
     floor = min(0.005, 0.5 / max(len(side) for pair in scores.values() for side in pair))
@@ -44,8 +39,7 @@ def det_plot(scores: Mapping[str, tuple[Sequence[float], Sequence[float]]], thre
 def score_chart(live: Sequence[Trial], attack: Sequence[Trial], threshold: float | None) -> Plot:
     """Histograms over the log-odds, because a good model's scores all crowd into the ends of 0..1.
 
-    Args:
-        live: The live captures that have a score. The gated ones' part of a bar is dark.
+    Every trial has a score. The gated ones' part of a bar is dark.
     """
 
     def place(scores: object) -> np.ndarray:

@@ -40,11 +40,7 @@ def checked_split(
     progress: bool,
     workers: Processes = 1,
 ) -> list[Sample]:
-    """One split, once the whole data set has passed its checks.
-
-    Args:
-        asked: The readers that the user named. Each must have captures in that split.
-    """
+    """One split, once the whole data set has passed its checks. Each reader that was `asked` for must be in it."""
     sensors = {key: entry.sensor for key, entry in look_up_readers(engine, samples).items()}
     present = {sample.sensor for sample in select(samples, split)}
     if absent := [sensor for sensor in sensors if sensor in asked and sensor not in present]:

@@ -36,13 +36,10 @@ _MAYBE_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 @frozen
 class Comparison:
-    """One score of the matcher.
+    """One score of the matcher. Higher is more alike, and minus infinity where it gave none, so that it never matches.
 
-    Attributes:
-        probe: The capture that was presented.
-        reference: What it was compared with, or empty if the file doesn't say.
-        mated: Whether the reference is the probe's own finger or, for a spoof, the finger that it copies.
-        score: Higher is more alike. Minus infinity where the matcher gave none, so that it never matches.
+    `reference` is empty if the file doesn't say. It is `mated` if it is the probe's own finger or, for a spoof, the
+    finger that it copies.
     """
 
     probe: Sample
@@ -64,11 +61,7 @@ class _Row:
 def read_matches(
     path: Path, samples: Sequence[Sample], tested: Collection[Sample], folders: Sequence[Path]
 ) -> tuple[dict[str, list[Comparison]], list[str]]:
-    """Each reader's comparisons, and notes on the rows that don't count.
-
-    Args:
-        folders: Where a relative path may start, besides the CSV's own folder.
-    """
+    """Each reader's comparisons, and notes on the rows that don't count. A path may also start in one of `folders`."""
     find = cache(_Finder(samples, [path.parent, *folders, Path()]).find)
     probes = {sample.path: sample for sample in tested}
 

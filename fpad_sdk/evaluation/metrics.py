@@ -1,11 +1,12 @@
 """The metrics of ISO/IEC 30107-3, of LivDet and of the papers.
 
 Scores are higher for more live, and one at or above the threshold is bona fide. Rates are fractions in 0..1.
+`live` and `attack` are the scores of each class, and `materials` has a name for each attack score.
 """
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,103 +27,51 @@ _CURVE_DRAWS = 200
 
 
 def apcer(attack: ArrayLike, threshold: float = 0.5) -> float:
-    """The share of these attack scores that pass, pooled over their materials.
-
-    Args:
-        attack: The attack scores.
-        threshold: A score at or above it is bona fide.
-    """
+    """The share of these attack scores that pass, pooled over their materials."""
     return float(np.mean(_passes(attack, threshold)))
 
 
 def apcer_by_material(attack: ArrayLike, materials: Sequence[str], threshold: float = 0.5) -> dict[str, float]:
-    """The APCER of each material. The standard's overall APCER is the highest of these.
-
-    Args:
-        attack: The attack scores.
-        materials: One for each attack score.
-        threshold: A score at or above it is bona fide.
-    """
+    """The APCER of each material. The standard's overall APCER is the highest of these."""
     scores = as_scores(attack)
     names = as_materials(materials, scores)
     return {material: apcer(scores[names == material], threshold) for material in sorted(set(names.tolist()))}
 
 
 def bpcer(live: ArrayLike, threshold: float = 0.5) -> float:
-    """The share of these bona fide scores that are called attacks.
-
-    Args:
-        live: The bona fide scores.
-        threshold: A score at or above it is bona fide.
-    """
+    """The share of these bona fide scores that are called attacks."""
     return float(np.mean(~_passes(live, threshold)))
 
 
 def ace(live: ArrayLike, attack: ArrayLike, threshold: float = 0.5) -> float:
-    """LivDet's average classification error: the mean of the pooled APCER and the BPCER.
-
-    Args:
-        live: The bona fide scores.
-        attack: The attack scores.
-        threshold: A score at or above it is bona fide.
-    """
+    """LivDet's average classification error: the mean of the pooled APCER and the BPCER."""
     return (apcer(attack, threshold) + bpcer(live, threshold)) / 2
 
 
 def accuracy(live: ArrayLike, attack: ArrayLike, threshold: float = 0.5) -> float:
-    """The share of all scores that fall on the right side of the threshold.
-
-    Args:
-        live: The bona fide scores.
-        attack: The attack scores.
-        threshold: A score at or above it is bona fide.
-    """
+    """The share of all scores that fall on the right side of the threshold."""
     return float(np.mean(np.concatenate([_passes(live, threshold), ~_passes(attack, threshold)])))
 
 
 def det_curve(live: ArrayLike, attack: ArrayLike, materials: Sequence[str] | None = None) -> Curve:
-    """The error rates at every threshold.
-
-    Args:
-        live: The bona fide scores.
-        attack: The attack scores.
-        materials: One for each attack score.
-    """
+    """The error rates at every threshold."""
     return Ranking(live, attack, materials).curve()
 
 
 def d_eer(live: ArrayLike, attack: ArrayLike) -> float:
-    """The mean of the pooled APCER and the BPCER, at the threshold where they are closest.
-
-    Args:
-        live: The bona fide scores.
-        attack: The attack scores.
-    """
+    """The mean of the pooled APCER and the BPCER, at the threshold where they are closest."""
     curve = det_curve(live, attack)
     return curve.mean_error(curve.at_equal_errors())
 
 
 def tdr_at_fdr(live: ArrayLike, attack: ArrayLike, fdr: float = FDR) -> float:
-    """The share of attacks, pooled, stopped by the strictest threshold whose BPCER is at most `fdr`.
-
-    Args:
-        live: The bona fide scores.
-        attack: The attack scores.
-        fdr: The highest BPCER allowed.
-    """
+    """The share of attacks, pooled, stopped by the strictest threshold whose BPCER is at most `fdr`."""
     curve = det_curve(live, attack)
     return 1 - float(curve.apcer[curve.at_bpcer(fdr)])
 
 
 def bpcer_at_apcer(live: ArrayLike, attack: ArrayLike, rate: float, materials: Sequence[str] | None = None) -> float:
-    """The BPCER of the most lenient threshold at which no material's APCER is above `rate`.
-
-    Args:
-        live: The bona fide scores.
-        attack: The attack scores.
-        rate: The highest APCER allowed.
-        materials: One for each attack score.
-    """
+    """The BPCER of the most lenient threshold at which no material's APCER is above `rate`."""
     curve = det_curve(live, attack, materials)
     return float(curve.bpcer[curve.at_apcer(rate)])
 
@@ -176,12 +125,7 @@ class Summary:
 
 
 def summarise(trials: Sequence[Trial], *, simulated: bool = False) -> Summary:
-    """The metrics of one reader's trials, with 95% intervals. The same trials always give the same figures.
-
-    Args:
-        trials: One reader's.
-        simulated: Whether that reader's captures come from the simulator.
-    """
+    """The metrics of one reader's trials, with 95% intervals. The same trials always give the same figures."""
     if not trials:
         raise DatasetError("There are no captures to compute metrics from.")
     groups = [group_of(trial.sample) for trial in trials]
@@ -223,18 +167,16 @@ def _threshold_free(trials: Sequence[Trial]) -> dict[str, Any]:
     ranking = Ranking(scores[:cut], scores[cut:], [trial.material for trial in attacks], gated=True)
 
     # The threshold is read from the same scores, so each draw of subjects chooses its own.
-    readings: list[Callable[[Curve], float]] = [
-        lambda curve: curve.mean_error(curve.at_equal_errors()),
-        lambda curve: curve.apcer[curve.at_bpcer(FDR)],
-        *(_bpcer_reading(point) for point in APCER_POINTS),
-    ]
+    def readings(curve: Curve) -> list[float]:
+        at_points = (curve.bpcer[curve.at_apcer(point)] for point in APCER_POINTS)
+        return [curve.mean_error(curve.at_equal_errors()), curve.apcer[curve.at_bpcer(FDR)], *at_points]
+
     rng = np.random.default_rng(0)
     draws: list[list[float]] = []
     while len(draws) < _CURVE_DRAWS:
         weights = np.bincount(rng.integers(len(names), size=len(names)), minlength=len(names)).astype(float)[groups]
         if weights[:cut].any() and weights[cut:].any():
-            drawn = ranking.curve(weights)
-            draws.append([read(drawn) for read in readings])
+            draws.append(readings(ranking.curve(weights)))
     resampled, curve = np.transpose(draws), ranking.curve()
 
     def passed(position: int) -> Rate:
@@ -252,7 +194,3 @@ def _threshold_free(trials: Sequence[Trial]) -> dict[str, Any]:
             for point, values in zip(APCER_POINTS, resampled[2:], strict=True)
         },
     }
-
-
-def _bpcer_reading(point: float) -> Callable[[Curve], float]:
-    return lambda curve: curve.bpcer[curve.at_apcer(point)]

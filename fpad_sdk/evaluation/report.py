@@ -15,6 +15,7 @@ from fpad_sdk._support.text import percent
 from fpad_sdk.capture.read import read_capture
 from fpad_sdk.errors import ImageError
 from fpad_sdk.evaluation import tables as text
+from fpad_sdk.evaluation.charts import det_plot, score_chart
 from fpad_sdk.evaluation.metrics import Summary, summarise
 from fpad_sdk.evaluation.plot import Plot
 from fpad_sdk.evaluation.tables import Table
@@ -22,8 +23,6 @@ from fpad_sdk.evaluation.trials import Trial, by_reader
 from fpad_sdk.evaluation.verdict import Verdict
 from fpad_sdk.model.measurement import Rate
 from fpad_sdk.sensor import Sensor
-
-__all__ = ["Chart", "Table", "write_report"]
 
 _WORST = 10
 _THUMBNAIL = (220, 220)
@@ -55,34 +54,22 @@ def write_report(
     """Write one page: the verdicts, the caller's own tables and figures, and a section for each reader.
 
     Args:
-        trials: Those of any readers; there may be none.
         pictures: Whether to show the worst errors' fingerprints. The page then needs the same care as the captures.
         sensors: By id. They say which readers are simulated, and how to read their captures for `pictures`.
     """
     import jinja2  # It is loaded only when a page is asked for.
 
     readers: list[dict[str, Any]] = [
-        _section(own, (sensors or {}).get(key) or Sensor(key, 500), (thresholds or {}).get(key), pictures)
+        _section(own, (sensors or {}).get(key) or Sensor(key, 500), (thresholds or {}).get(key))
         | {"further_tables": (reader_tables or {}).get(key, ())}
         for key, own in by_reader(trials).items()
     ]
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters["svg"] = _svg
+    environment.filters |= {"base64": lambda data: base64.b64encode(data).decode(), "thumbnail": _thumbnail}
     template = environment.from_string(resources.files(__package__).joinpath("report.html").read_text("utf-8"))
     overview = _overview({reader["name"]: reader["summary"] for reader in readers})
-    write_output(
-        path,
-        REPORT,
-        template.render(
-            title=title,
-            verdicts=verdicts,
-            notes=notes,
-            pictures=pictures,
-            tables=[overview, *tables],
-            charts=figures,
-            readers=readers,
-        ),
-    )
+    contents = {"verdicts": verdicts, "notes": notes, "tables": [overview, *tables], "charts": figures}
+    write_output(path, REPORT, template.render(contents, title=title, pictures=pictures, readers=readers))
 
 
 def _overview(summaries: dict[str, Summary]) -> Table:
@@ -98,17 +85,15 @@ def _overview(summaries: dict[str, Summary]) -> Table:
     return Table("Overview", columns, rows)
 
 
-def _section(trials: list[Trial], sensor: Sensor, threshold: float | None, pictures: bool) -> dict[str, Any]:
-    from fpad_sdk.evaluation.charts import det_chart, score_chart
-
+def _section(trials: list[Trial], sensor: Sensor, threshold: float | None) -> dict[str, Any]:
     summary = summarise(trials, simulated=sensor.simulated)
     live, attack = (
         [trial for trial in trials if trial.score is not None and trial.sample.live is side] for side in (True, False)
     )
     charts = []
     if live and attack:
-        figure = det_chart([one.gated_score for one in live], [one.gated_score for one in attack], threshold)
-        charts.append(Chart("DET curve", figure))
+        scores = [one.gated_score for one in live], [one.gated_score for one in attack]
+        charts.append(Chart("DET curve", det_plot({"": scores}, threshold)))
     if live or attack:
         charts.append(Chart("Scores", score_chart(live, attack, threshold)))
     # Without decisions there are no errors, but the scores furthest on the wrong side are still worth a look.
@@ -119,11 +104,11 @@ def _section(trials: list[Trial], sensor: Sensor, threshold: float | None, pictu
         (True, ("Live captures that did not get in", "Live captures with the lowest scores")),
     ):
         own = sorted((t for t in errors if t.sample.live is side), key=lambda t: t.score or 0.0, reverse=not side)
-        rows = [_error_row(trial, sensor, pictures) for trial in own[:_WORST]]
         if summary.live if side else summary.attacks:
-            lists.append({"title": names[not summary.decided], "total": len(own), "rows": rows})
+            lists.append({"title": names[not summary.decided], "total": len(own), "worst": own[:_WORST]})
     return {
         "name": f"{sensor.id} (simulated)" if sensor.simulated else sensor.id,
+        "sensor": sensor,
         "summary": summary,
         "counts": text.counts(summary) + ("." if threshold is None else f", at a threshold of {threshold:.6g}."),
         "caveats": text.caveats(summary),
@@ -133,36 +118,11 @@ def _section(trials: list[Trial], sensor: Sensor, threshold: float | None, pictu
     }
 
 
-def _error_row(trial: Trial, sensor: Sensor, pictures: bool) -> dict[str, str]:
-    return {
-        "file": str(trial.sample.path),
-        "material": trial.material,
-        "score": "none" if trial.score is None else f"{trial.score:.4f}",
-        "answer": _answer(trial),
-        "picture": _thumbnail(trial.sample.path, sensor) if pictures else "",
-    }
-
-
-def _answer(trial: Trial) -> str:
-    if trial.reason is not None:
-        return trial.reason.value
-    return f"{trial.decision.value}, by a gate" if trial.gated else trial.decision.value
-
-
-def _thumbnail(path: Path, sensor: Sensor) -> str:
+def _thumbnail(path: Path, sensor: Sensor) -> bytes:
     try:
         image = Image.fromarray(read_capture(path, sensor).pixels)
     except ImageError:  # The file went away after it was scored. Its row still names it.
-        return ""
+        return b""
     image.thumbnail(_THUMBNAIL)
-    data = io.BytesIO()
-    image.save(data, "PNG")
-    return _data_uri("image/png", data)
-
-
-def _svg(figure: Plot) -> str:
-    return _data_uri("image/svg+xml", io.BytesIO(figure.svg()))
-
-
-def _data_uri(kind: str, data: io.BytesIO) -> str:
-    return f"data:{kind};base64,{base64.b64encode(data.getvalue()).decode()}"
+    image.save(data := io.BytesIO(), "PNG")
+    return data.getvalue()

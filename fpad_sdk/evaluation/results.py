@@ -66,13 +66,8 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, as `--json` writes them. Rates are fractions, and what was not asked for is None."""
-        readers = {key: self._reader(key) for key in self.readers}
-        return {
-            "backend": self.backend,
-            "within_limits": self.within_limits,
-            "readers": readers,
-            "notes": list(self.notes),
-        }
+        readers, notes = {key: self._reader(key) for key in self.readers}, list(self.notes)
+        return {"backend": self.backend, "within_limits": self.within_limits, "readers": readers, "notes": notes}
 
     def _reader(self, key: str) -> dict[str, Any]:
         return {

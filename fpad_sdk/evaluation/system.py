@@ -31,11 +31,8 @@ class SystemRates:
     """The errors at one pair of thresholds. Each is None where there was no comparison of its kind.
 
     Attributes:
-        match_threshold: The matcher's.
-        pad_threshold: PAD's, or None without PAD.
+        pad_threshold: None without PAD.
         iapar: Spoofs accepted as the finger that they copy, for the worst material.
-        iapar_pooled: The same for all materials together.
-        iapar_by_material: The same for each material.
         fnmr: Live probes not accepted as their own finger. With PAD, those that it stops count too.
         fmr: Live probes accepted as another finger.
         riapar: `iapar` plus `fnmr`, so up to 2.
@@ -56,7 +53,6 @@ class SystemErrors:
     """One reader's errors together with the matcher.
 
     Attributes:
-        without_pad: The matcher alone.
         with_pad: The matcher behind PAD, at the threshold in use.
         best: The pair of thresholds with the lowest RIAPAR on these comparisons, if they include both its parts.
         threshold_given: False if the matcher's threshold was chosen here, for an FMR of at most `TARGET_FMR`.
@@ -171,8 +167,7 @@ def _best_pair(table: _Comparisons, floor: float, match_in_use: float, pad_in_us
         counts = np.zeros((len(matches) + 1, len(pads) + 1))
         cleared = np.searchsorted(matches, table.match[kind], "right"), np.searchsorted(pads, table.pad[kind], "right")
         np.add.at(counts, cleared, 1)
-        shares: Floats = counts[:0:-1, :0:-1].cumsum(0).cumsum(1)[::-1, ::-1] / kind.sum()
-        return shares
+        return counts[:0:-1, :0:-1].cumsum(0).cumsum(1)[::-1, ::-1] / kind.sum()
 
     pooled, materials = accepted(table.attack), np.unique(table.materials[table.attack])
     iapar = reduce(np.maximum, (accepted(table.materials == name) for name in materials))

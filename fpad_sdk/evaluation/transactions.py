@@ -45,7 +45,6 @@ class Transactions:
     """The rates for up to `attempts` tries, under a host's two ways to retry.
 
     Attributes:
-        attempts: The most tries that a transaction has.
         retry_any: The host asks again after every failure.
         retry_no_decision: It asks again only after no decision, and an attack ends the transaction.
         left_out: The captures that name no finger, or whose finger has fewer than `attempts`.

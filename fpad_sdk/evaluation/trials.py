@@ -21,15 +21,9 @@ READER_REASONS = (Reason.SENSOR_NOT_ONBOARDED, Reason.SENSOR_NOT_VALIDATED)
 
 @frozen
 class Trial:
-    """One capture's outcome.
+    """One capture's outcome, with `score`, `decision`, `reason` and `failed` as in `Result`.
 
-    Attributes:
-        sample: The capture and its label.
-        score: In 0..1, higher is more live; None if nothing was scored.
-        decision: The answer at the threshold in use.
-        reason: Why there was no decision.
-        gated: Whether a check other than the threshold stops this capture, so that no threshold lets it in.
-        failed: The gates that it failed.
+    `gated` says that a check other than the threshold stops this capture, so that no threshold lets it in.
     """
 
     sample: Sample
@@ -56,11 +50,7 @@ class Trial:
 
     @classmethod
     def at(cls, sample: Sample, score: float | None, threshold: float = 0.5) -> Trial:
-        """The trial of a raw score, with none of the engine's gates.
-
-        Args:
-            score: Higher is more live; None counts as a poor capture.
-        """
+        """The trial of a raw score, with none of the engine's gates. None counts as a poor capture."""
         if score is None:
             return cls(sample, None, Decision.NO_DECISION, Reason.POOR_CAPTURE)
         return cls(sample, score, Decision.BONA_FIDE if score >= threshold else Decision.ATTACK)

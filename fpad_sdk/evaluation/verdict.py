@@ -22,11 +22,9 @@ class Verdict:
     """The answer for one reader.
 
     Attributes:
-        sensor: The reader's id.
         fit: Whether the captures meet the minimum rule and the limits, if any, and no material mostly gets in.
         headline: That answer in a few words.
         grounds: The figures, or the lack of them, behind it.
-        next_step: What to do now.
         model: The SHA-256 of the model file, or None if no model was written.
         date: The day of the measurement in UTC, as YYYY-MM-DD.
         within_limits: Whether the captures show the errors to be within the limits; None if none was given.
@@ -67,11 +65,7 @@ def verdict_of(
     max_apcer: float | None = None,
     max_bpcer: float | None = None,
 ) -> Verdict:
-    """Hold one reader's trials to the rule for "validated" and to the deployer's limits, and say what follows.
-
-    Args:
-        model: The SHA-256 of the model file, or None if none was written.
-    """
+    """Hold one reader's trials to the rule for "validated" and to the deployer's limits, and say what follows."""
     measured = measure(trials, "")
     excess = excess_errors(measured) or [f"most spoofs of '{name}' got in" for name in working_materials(measured)]
     missing = missing_evidence(measured)

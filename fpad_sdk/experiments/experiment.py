@@ -15,8 +15,9 @@ from fpad_sdk.datasets.load import Data, load_dataset
 from fpad_sdk.datasets.splits import fold_unit
 from fpad_sdk.errors import DatasetError, SettingError
 from fpad_sdk.evaluation.metrics import FDR
-from fpad_sdk.evaluation.report import Table, write_report
+from fpad_sdk.evaluation.report import write_report
 from fpad_sdk.evaluation.stress import FAMILIES
+from fpad_sdk.evaluation.tables import Table
 from fpad_sdk.experiments.budgets import Budgets, picked
 from fpad_sdk.experiments.presets import PRESETS
 from fpad_sdk.experiments.protocols import Plan, Request

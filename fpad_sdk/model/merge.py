@@ -38,11 +38,7 @@ def merge(models: Sequence[ModelPath], output: ModelPath, *, replace: bool = Fal
 
 
 def join(models: Sequence[Model], *, replace: bool = False) -> Model:
-    """One model with the readers of all, and the first one's base.
-
-    Args:
-        replace: Where two have each changed one reader, let the later one win. Otherwise that is an error.
-    """
+    """One model with the readers of all, and the first one's base. `replace` is as for `merge`."""
     profiles: dict[str, SensorProfile] = {}
     pipelines = {pipeline.id: pipeline for model in models for pipeline in model.pipelines}
     for model in models:
@@ -63,11 +59,7 @@ def join(models: Sequence[Model], *, replace: bool = False) -> Model:
 
 
 def overlay(base: str, layers: Sequence[Model]) -> Model:
-    """One model with each reader as the last of the layers that has it scores it.
-
-    Args:
-        layers: The models, from the one that gives way to all to the one that wins.
-    """
+    """One model with each reader as the last of the layers that has it scores it."""
     profiles = {profile.sensor.id: profile for layer in layers for profile in layer.readers}
     return _assembled(base, profiles.values(), layers)
 

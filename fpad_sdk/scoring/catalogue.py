@@ -21,11 +21,7 @@ class ModelFile:
 
     @classmethod
     def read(cls, path: ModelPath | None) -> ModelFile:
-        """Read a model file.
-
-        Args:
-            path: The file, or None for the starter model.
-        """
+        """Read a model file. None is the starter model."""
         return cls(read_model_bytes(path), str(path or STARTER))
 
     @cached_property
@@ -55,9 +51,6 @@ def look_up(sensor: str | Sensor, file: ModelFile, registry: Registry, *, vendor
     """Find the part of a model that scores a reader.
 
     Args:
-        sensor: The reader's id or specification.
-        file: The engine's model.
-        registry: The plugins, which declare most readers.
         vendor_models: Whether a model in the reader's own package comes before `file`.
     """
     if isinstance(sensor, str):

@@ -55,5 +55,4 @@ def ridge_flow(pixels: Grey, block: int = 16) -> NDArray[np.complex128]:
     count = pixels.shape[-1] // block
     gradients = np.asarray(across + 1j * down)[:, : count * block, : count * block]
     squared = np.square(gradients).reshape(-1, count, block, count, block)
-    flow: NDArray[np.complex128] = squared.sum((2, 4)) / (np.abs(squared).sum((2, 4)) + 1e-9)
-    return flow
+    return squared.sum((2, 4)) / (np.abs(squared).sum((2, 4)) + 1e-9)

@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 import pytest
 from attrs import frozen
-from fpad_sdk.fingers.segmentation import find_fingers
 
 from fpad_plugins.extractors.spread import SpreadExtractor
 from fpad_sdk import BackendError, Decision, Reason, Sensor

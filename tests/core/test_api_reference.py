@@ -9,6 +9,8 @@ import attrs
 import pytest
 
 MODULES = (Path(__file__).parents[2] / "docs/api-modules.txt").read_text().split()
+# What hosts call and what plugins implement. Elsewhere a docstring says only what the signature can't.
+ENTRY_POINTS = ("fpad_sdk", "fpad_sdk.interfaces", "fpad_sdk.hookspecs")
 
 
 def public(module):
@@ -42,8 +44,9 @@ def missing_parameters(name, function, text):
 
 
 @pytest.mark.parametrize("module", MODULES)
-def test_every_public_function_documents_every_parameter(module):
-    assert [gap for item in public(import_module(module)) for gap in gaps(item)] == []
+def test_everything_public_has_a_docstring_and_entry_points_document_every_parameter(module):
+    found = [gap for item in public(import_module(module)) for gap in gaps(item)]
+    assert [gap for gap in found if module in ENTRY_POINTS or "no docstring" in gap] == []
 
 
 def test_a_parameter_that_is_only_mentioned_is_a_gap():

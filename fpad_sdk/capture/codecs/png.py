@@ -37,7 +37,7 @@ _CACHED_BYTES = 500_000  # Past this, two more buffers cost more than libdeflate
 Chunks = list[tuple[bytes, memoryview]]
 
 
-class Frame(NamedTuple):
+class _Picture(NamedTuple):
     """One picture's size, and its chunks of compressed pixels."""
 
     width: int
@@ -72,9 +72,9 @@ def _chunks_of(data: bytes) -> Chunks:
     return chunks
 
 
-def _frames_of(chunks: Chunks) -> list[Frame]:
+def _frames_of(chunks: Chunks) -> list[_Picture]:
     width, height, *_ = _HEADER.unpack(chunks[0][1])
-    frames = [Frame(width, height, [])]
+    frames = [_Picture(width, height, [])]
     stated, controls = [], 0
     for kind, body in chunks:
         if kind == b"IDAT":
@@ -87,7 +87,7 @@ def _frames_of(chunks: Chunks) -> list[Frame]:
             controls += 1
             if frames[0].stream:  # One that comes before the default picture is that picture's.
                 width, height = fields_at(bytes(body), 4, ">II")
-                frames.append(Frame(width, height, []))
+                frames.append(_Picture(width, height, []))
                 check_count(len(frames))
     if stated != ([controls] if controls else []):
         raise Damage("it holds other frames than it announces")
@@ -100,7 +100,7 @@ def _row_bytes(chunks: Chunks, width: int) -> int:
     return int(1 + -(-width * depth * _CHANNELS[colour] // 8))
 
 
-def _check_length(chunks: Chunks, frame: Frame) -> None:
+def _check_length(chunks: Chunks, frame: _Picture) -> None:
     """Refuse a picture whose stream stops early, where Pillow would leave black rows."""
     expected = frame.height * _row_bytes(chunks, frame.width)
     with as_damage(zlib.error):

@@ -6,7 +6,8 @@ from typing import Any
 from attrs import evolve, frozen
 
 from fpad_sdk.errors import DatasetError
-from fpad_sdk.evaluation.report import Chart, Table
+from fpad_sdk.evaluation.report import Chart
+from fpad_sdk.evaluation.tables import Table
 from fpad_sdk.experiments.budgets import Budgets
 from fpad_sdk.experiments.presets import BLIND
 from fpad_sdk.experiments.records import Record, grouped
