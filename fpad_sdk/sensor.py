@@ -67,8 +67,8 @@ class Sensor:
         object.__setattr__(self, "dpi", float(self.dpi))
         for name, limits in _COUNTS.items():
             if getattr(self, name) is not None:
-                self._settle_count(name, *limits)
-        self._settle_count("header_bytes", 0, MAX_BYTES)
+                self._store_as_int(name, *limits)
+        self._store_as_int("header_bytes", 0, MAX_BYTES)
         for name in ("name", "technology"):
             self._require(name, isinstance(getattr(self, name), str), "text")
         for name in _SWITCHES:
@@ -81,7 +81,7 @@ class Sensor:
         if not holds:
             raise SettingError(f"The reader '{self.id}': `{name}` must be {expected}, not {getattr(self, name)!r}.")
 
-    def _settle_count(self, name: str, low: int, high: int) -> None:
+    def _store_as_int(self, name: str, low: int, high: int) -> None:
         try:
             object.__setattr__(self, name, whole_number(name, getattr(self, name), low, high))
         except SettingError as error:
