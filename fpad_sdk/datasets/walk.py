@@ -7,7 +7,7 @@ from attrs import frozen
 
 from fpad_sdk.datasets.names import OVERLAY_SUFFIX
 
-_CLUTTER = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir", "icon\r", "readme", "license"})
+_CLUTTER = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir", "icon\r", "node_modules", "readme", "license"})
 
 
 @frozen

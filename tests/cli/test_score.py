@@ -173,7 +173,7 @@ def test_a_descriptors_file_is_read_before_a_worker_could_open_its_own(folder, p
 @on_linux
 def test_folders_are_searched_in_order_past_litter_and_loops(folder, png, lenient):
     images = [f"in/{number:02}.png" for number in range(20)] + ["in/b.png/deep/c.PNG", "in/z.png"]
-    for name in [*images, "in/._z.png", "in/__MACOSX/z.png", "in/Thumbs.db", "in/notes.txt"]:
+    for name in [*images, "in/._z.png", "in/__MACOSX/z.png", "in/node_modules/z.png", "in/Thumbs.db", "in/notes.txt"]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(png)
     (folder / "in/b.png/up").symlink_to(folder / "in")
