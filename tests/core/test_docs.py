@@ -1,15 +1,24 @@
+import json
+import os
 import re
+import shlex
+import signal
+import subprocess
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 from attrs import fields
 
+from command import COMMAND
+from fpad_sdk import PadEngine
 from fpad_sdk.recipes import Recipe, load_recipe
+from served import wait_for
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-# The two pages on plugins have tests of their own, which install what the examples need.
-RUNNABLE = [page for page in PAGES if "```python" in page.read_text() and not page.name.startswith("plugin")]
+# The walkthrough and the two pages on plugins have tests of their own.
+RUNNABLE = [page for page in PAGES if "```python" in page.read_text() and not page.name.startswith(("plugin", "walk"))]
 
 
 def blocks(page, language):
@@ -26,6 +35,40 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch, capsys):
     # An example that prints must have reached its `print`.
     printing = any(re.search(r"^ *print\(", block, re.MULTILINE) for block in blocks(page, "python"))
     assert bool(capsys.readouterr().out) == printing
+
+
+def test_the_walkthrough_runs_as_written(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = ROOT / "docs/walkthrough.md"
+
+    def stop(group):
+        with suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGTERM)
+
+    def shell(commands):
+        script = f'fpad() {{ {shlex.join(COMMAND)} "$@"; }}\n{commands}'
+        # Files and not pipes, which the service in the background would hold open.
+        with open("out", "w") as out, open("errors", "a") as errors:
+            process = subprocess.Popen(["bash", "-ec", script], stdout=out, stderr=errors, process_group=0)
+        running.callback(stop, process.pid)
+        assert process.wait() == 0, Path("out").read_text() + Path("errors").read_text()
+        return Path("out").read_text()
+
+    with ExitStack() as running:
+        printed = {}
+        for language, block in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
+            if language == "python":
+                exec(block, {})
+            else:
+                printed[block.split()[1]] = shell(block)
+        assert "Nothing was written" in printed["onboard"] and "within your limits" in printed["evaluate"]
+        assert json.loads(printed["serve"].splitlines()[-1])["is_live"] is True
+        assert "door-1" in printed["monitor"] and Path("door.onnx").exists()
+
+        [request] = re.findall(r"^curl .*?'$", page.read_text(), re.DOTALL | re.MULTILINE)
+        updated = PadEngine("site.fpad").score("new/spoof/wax/29.png", "acme-x1")
+        assert "material" in updated.failed
+        wait_for(lambda: json.loads(shell(request))["model"] == updated.model)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
