@@ -48,9 +48,10 @@ def test_the_walkthrough_runs_as_written(tmp_path, monkeypatch):
     def shell(commands):
         script = f'fpad() {{ {shlex.join(COMMAND)} "$@"; }}\n{commands}'
         # Files and not pipes, which the service in the background would hold open.
-        with open("out", "w") as out, open("errors", "a") as errors:
+        with Path("out").open("w") as out, Path("errors").open("a") as errors:
             process = subprocess.Popen(["bash", "-ec", script], stdout=out, stderr=errors, process_group=0)
-        running.callback(stop, process.pid)
+        if "&\n" in commands:
+            running.callback(stop, process.pid)
         assert process.wait() == 0, Path("out").read_text() + Path("errors").read_text()
         return Path("out").read_text()
 
