@@ -3,13 +3,14 @@
 Contrast is the mean amplitude of the fine detail in a cell, in grey levels.
 """
 
-# Plainly one print, which skips the rest. About 1 in 100 real single fingers is not.
-PLAIN_SHARE, PLAIN_CONTRAST = 0.1, 2  # of the frame's highest contrast, and grey levels, from which texture counts
-PLAIN_EXCESS = 14  # cells at the highest contrast by which the ellipse of the same moments exceeds it, at most
+# Plainly one print, which skips the rest. About 1 in 100 live single fingers is not.
+PLAIN_SHARE, PLAIN_CONTRAST = 0.15, 2  # of the frame's highest contrast, and grey levels, from which texture counts
+PLAIN_EXCESS = 13.2  # cells at the highest contrast by which the ellipse of the same moments exceeds it, at most
 PLAIN_WIDTH, PLAIN_AREA = 29, 800  # cells, at most
 HAZE, HAZE_CAP = 2.45, 3  # grey levels of contrast on the bare platen: its mean at most, and what one cell can add
+INK, INK_CAP = 4.9, 6  # likewise, of darkness that comes with contrast
 BLOT_SHARE = 0.5  # of the frame's highest grey level
-HAZE_SIDE, BLOT_SIDE = 11, 7  # cells
+HAZE_SIDE, SPOT_SIDE = 11, 7  # cells
 
 # Foreground.
 LEAST_CONTRAST = 1.5  # grey levels

@@ -15,8 +15,11 @@ def is_single_print(frames: Frames, contrast: Tensor, grey: Tensor) -> Tensor:
     floor = (2 * low + 1).at_most(high / 6).at_least(p.PLAIN_SHARE * high).at_least(p.PLAIN_CONTRAST)
     textured = dilated(eroded(majority((contrast > floor).float()), 3, 3), 3)
     platen = 1 - dilated(ridge_mask(contrast), 5)
-    faint = _densest(platen * (contrast - low).at_least(0).at_most(p.HAZE_CAP), p.HAZE_SIDE) > p.HAZE
-    blot = _densest(platen * (grey < p.BLOT_SHARE * grey.max(2, 3)).float(), p.BLOT_SIDE) > 0.99
+    # Residue is hazy or dark, but seldom both, and seldom broad.
+    broad = _densest(platen * (contrast - low).at_least(0).at_most(p.HAZE_CAP), p.HAZE_SIDE) > p.HAZE
+    ink = (dilated(smoothed(grey), p.HAZE_SIDE) - grey).at_most(3 * (contrast - low - 1))
+    faint = broad | (_densest(platen * ink.at_least(0).at_most(p.INK_CAP), p.SPOT_SIDE) > p.INK)
+    blot = _densest(platen * (grey < p.BLOT_SHARE * grey.max(2, 3)).float(), p.SPOT_SIDE) > 0.99
     return _is_oval(frames, textured, smooth / high.at_least(1)) & ~(faint | blot)
 
 

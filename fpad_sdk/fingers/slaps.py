@@ -74,7 +74,7 @@ def _print_in(region: Region, maps: CellMaps, has_ridges: RidgeCheck) -> _Print 
     if region.area < p.PIECE_AREA or region.sides[0] < p.PIECE_WIDTH:
         return None
     contrast, reason = maps.contrast_of(region), has_ridges(maps.mask_of(region))
-    if reason is Reason.NO_FINGER and region.area > p.STUB_AREA and is_writing(maps, region):
+    if reason is Reason.NO_FINGER and (region.area >= p.TIP_AREA or not region.is_compact) and is_writing(maps, region):
         return None
     return _Print(region, contrast, reason is None, _is_residue(region, contrast, reason, maps))
 
@@ -82,7 +82,7 @@ def _print_in(region: Region, maps: CellMaps, has_ridges: RidgeCheck) -> _Print 
 def _is_residue(region: Region, contrast: float, reason: Reason | None, maps: CellMaps) -> bool:
     """Is it the reader's noise, or as faint, pale and small as what earlier touches leave on a platen?"""
     ridgeless = reason is Reason.NO_FINGER
-    if ridgeless and contrast < p.SENSOR_NOISE:
+    if ridgeless and contrast < p.SENSOR_NOISE and not (region.is_compact and region.area >= p.TIP_AREA):
         return True
     if region.is_tip_sized or (reason is None and region.is_compact):
         return False

@@ -141,7 +141,10 @@ def _prepare_slap(frame: _Frame, whole: Survey, even_if_stopped: bool) -> Prepar
     def surveyed(region: NDArray[np.bool_]) -> Survey:
         if (key := region.tobytes()) not in surveys:
             # Segmentation rounds the frame's size, and may count one cell more.
-            surveys[key] = frame.survey(contrast * region[: contrast.shape[0], : contrast.shape[1]])
+            cells = region[: contrast.shape[0], : contrast.shape[1]]
+            found = frame.survey(contrast * cells)
+            # Ridges too scattered to leave a mask must still be judged, so the whole region stands in for it.
+            surveys[key] = found if found.finger.mask.any() else frame.survey(cells * np.uint8(255))
         return surveys[key]
 
     def place(finger: Segmented) -> float:
