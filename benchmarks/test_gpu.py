@@ -1,4 +1,4 @@
-"""The GPU back ends' speed: `pytest benchmarks/test_gpu.py`. Each case skips without its hardware."""
+"""The GPU back ends' speed: `pytest benchmarks/test_gpu.py`. A case skips without the hardware that it needs."""
 
 import os
 import time
@@ -7,16 +7,22 @@ from pathlib import Path
 from statistics import median
 
 import cv2
+import numpy as np
 import pytest
 
 from backend_support import create, largest_difference, paper_pipeline, skip_without, varied_patches
+from fpad_plugins.backends.lanes import Lanes
+from fpad_plugins.backends.onnx_runtime import OnnxRuntimeBackend
 from fpad_sdk import PadEngine
 from fpad_sdk._support.threads import core_count
+from fpad_sdk.capture.read import read_capture
+from fpad_sdk.fingers.survey import survey
+from fpad_sdk.graph.session import Session
 from fpad_sdk.registry import Registry
 from fpad_sdk.simulator import simulate
 
-pytestmark = pytest.mark.gpu
 SENSOR = "biometrika-fx2000"
+BACKENDS = [pytest.param(name, marks=pytest.mark.gpu) for name in ("torch", "tensorrt")]
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +35,7 @@ def captures():
     return [cv2.resize(simulate(seed, live=True), (312, 372)) for seed in range(16)]
 
 
-@pytest.fixture(scope="module", params=["torch", "tensorrt"])
+@pytest.fixture(scope="module", params=BACKENDS)
 def engine(request):
     skip_without(request.param)
     with PadEngine(backend=request.param) as engine:
@@ -39,9 +45,11 @@ def engine(request):
 @pytest.fixture
 def report(benchmark, capsys, request):
     def report(**figures):
-        from fpad_plugins.backends.cuda_memory import find_gpu
+        if request.node.get_closest_marker("gpu"):
+            from fpad_plugins.backends.cuda_memory import find_gpu
 
-        benchmark.extra_info.update(figures, gpu=find_gpu(0).name, cores=core_count())
+            figures["gpu"] = find_gpu(0).name
+        benchmark.extra_info.update(figures, cores=core_count())
         with capsys.disabled():
             print(f"\n{request.node.name}: {benchmark.extra_info}")
 
@@ -65,10 +73,66 @@ def test_score(benchmark, report, engine, captures):
     )
 
 
-@pytest.mark.parametrize("workers", [1, 4, 16])
-def test_score_batch(benchmark, report, engine, captures, workers):
-    batch = captures * (2048 // len(captures))
-    results = benchmark.pedantic(lambda: engine.score_batch(batch, SENSOR, workers=workers), rounds=3)
+FORMS = {"raw": np.ndarray.tobytes, "arrays": np.ndarray.copy}
+
+
+def frames_of(captures, form):
+    """Each in memory of its own, so that no copy comes from the CPU's cache."""
+    return [FORMS[form](capture) for capture in captures * (2048 // len(captures))]
+
+
+@pytest.mark.filterwarnings("error:The back end can't take whole frames")
+@pytest.mark.parametrize("threshold", [None, 0.5], ids=["whole frames", "patches"])
+@pytest.mark.parametrize("form", FORMS)
+def test_score_batch(benchmark, report, engine, captures, form, threshold):
+    """Copies included. A threshold of the caller's own makes the CPU cut the patches."""
+    batch = frames_of(captures, form)
+    results = benchmark.pedantic(
+        engine.score_batch, (batch, SENSOR), {"threshold": threshold}, rounds=5, warmup_rounds=1
+    )
+    assert sum(result.score is not None for result in results) > 0.9 * len(batch)
+    report(captures_a_second=round(len(batch) / benchmark.stats.stats.median), captures=source())
+
+
+class FreeLane:
+    """A device that costs nothing once it has seen a batch: it knows one by the middle row of its first frame."""
+
+    def __init__(self, graph, network):
+        self._session, self._answers = Session(graph.around(network), any_size=True), {}
+        self.pixels = np.zeros((graph.batches[-1], *graph.shape), np.uint8)
+        self.rows = np.zeros((graph.batches[-1], graph.outputs), np.float32)
+
+    def launch(self, count):
+        if (key := (count, self.pixels[0, self.pixels.shape[1] // 2].tobytes())) not in self._answers:
+            self._answers[key] = np.concatenate([self._session(frame[None])[0] for frame in self.pixels[:count]])
+        self.rows[:count] = self._answers[key]
+
+    def close(self):
+        pass
+
+
+@pytest.mark.filterwarnings("error:The back end can't take whole frames")
+@pytest.mark.benchmark(timer=time.process_time)
+@pytest.mark.parametrize("plain_only", [True, False], ids=["plain prints", "all"])
+@pytest.mark.parametrize("form", FORMS)
+def test_the_cpus_ceiling(benchmark, report, captures, form, plain_only, monkeypatch):
+    """What one core allows, in CPU time, if the device takes none. Prints that are not plain go the ordinary way."""
+    engine = PadEngine()
+    network = engine.look_up(SENSOR).pipeline.graph
+    if plain_only:
+        summaries = [survey(read_capture(one, engine.look_up(SENSOR).sensor), None).summary for one in captures]
+        plain = [
+            one for one, summary in zip(captures, summaries, strict=True) if summary.is_single and not summary.reason
+        ]
+        captures = (plain * 2)[: len(captures)]
+
+    def for_frames(backend, graph):
+        return Lanes(lambda: FreeLane(graph, network), ready=1, most=1)
+
+    monkeypatch.setattr(OnnxRuntimeBackend, "batch_size", 512)
+    monkeypatch.setattr(OnnxRuntimeBackend, "for_frames", for_frames, raising=False)
+    batch = frames_of(captures, form)
+    results = benchmark.pedantic(engine.score_batch, (batch, SENSOR), {"workers": 1}, rounds=5, warmup_rounds=1)
     assert sum(result.score is not None for result in results) > 0.9 * len(batch)
     report(captures_a_second=round(len(batch) / benchmark.stats.stats.median), captures=source())
 
@@ -81,7 +145,7 @@ def test_one_call_on_every_core(benchmark, report, engine, captures):
     report(captures_a_second=round(len(batch) / benchmark.stats.stats.median), captures=source())
 
 
-@pytest.fixture(scope="module", params=["torch", "tensorrt"])
+@pytest.fixture(scope="module", params=BACKENDS)
 def mobilenet(request):
     skip_without("torch")
     skip_without(request.param)

@@ -21,9 +21,10 @@ from fpad_sdk.model.file import ModelPath
 from fpad_sdk.model.schema import Model, Pipeline
 from fpad_sdk.registry import Registry
 from fpad_sdk.result import Reason, Result
-from fpad_sdk.scoring.batch import Item, default_threads, is_batch, items_of, score_chunk
+from fpad_sdk.scoring.batch import Item, batch_plan, is_batch, items_of, score_chunk
 from fpad_sdk.scoring.catalogue import Entry, ModelFile, look_up
 from fpad_sdk.scoring.decision import DecisionRule
+from fpad_sdk.scoring.frame_path import FramePath, frame_shape
 from fpad_sdk.scoring.fusion import judge
 from fpad_sdk.scoring.known_answers import check_known_answers, steepest_slope
 from fpad_sdk.scoring.preparation import extractor_of
@@ -35,7 +36,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MAX_ROUTES = 256
-_CPU_CHUNK, _GPU_CHUNK = 4, 32
+_MAX_FRAME_PATHS = 8  # Each holds memory on the device.
 _LONGEST_ID_SHOWN = 200  # Longer text may be a capture, with the arguments swapped.
 
 
@@ -95,6 +96,7 @@ class PadEngine:
         self._workers = Workers()
         self._routes: dict[str | Sensor, Route] = {}
         self._loaded: dict[str, tuple[PatchExtractor, Backend]] = {}
+        self._frame_paths: dict[Sensor, FramePath] = {}
         # A fault in the model or the back end shows at start-up, not with the first person at the reader.
         for pipeline in self.model.pipelines:
             self._load(pipeline, self.model)
@@ -190,7 +192,7 @@ class PadEngine:
             images: Any iterable of what `score` takes. Each capture is scored as it was when it was yielded.
             sensor: The reader's id, or its `Sensor`.
             threshold: Replaces the reader's: above 0 and at most 1.
-            workers: Threads in this process. The default is as many as add speed: two, or one with a GPU.
+            workers: Threads in this process. The default is as many as add speed: at most two.
             processes: The most processes to use, or "all" for one on each core, as in `map`. It can't be combined
                 with `workers`.
 
@@ -209,9 +211,10 @@ class PadEngine:
         if processes != 1 and (count := process_count(processes)) > 1:
             work = partial(_score_chunk, sensor, threshold)
             return list(self._spread(work, items, count, length_hint(images)))
-        threads = default_threads(route) if workers is None else whole_number("workers", workers)
-        chunk = _GPU_CHUNK if route.backend.batch_size else _CPU_CHUNK
-        return list(in_order(partial(score_chunk, route, threshold), items, chunk, threads))
+        frames = self._frames(route, threshold)
+        chunk, threads = batch_plan(route, frames)
+        threads = threads if workers is None else whole_number("workers", workers)
+        return list(in_order(partial(score_chunk, route, threshold, frames), items, chunk, threads))
 
     def map(self, work: Callable[[PadEngine, T], R], items: Iterable[T], *, processes: Processes = 1) -> Generator[R]:
         """Yield `work(engine, item)` for each item, in input order, from several processes if asked.
@@ -234,6 +237,8 @@ class PadEngine:
         with self._lock:
             self._closed = True
             self._routes.clear()
+            while self._frame_paths:
+                self._frame_paths.popitem()[1].close()
             while self._loaded:
                 self._loaded.popitem()[1][1].close()
 
@@ -265,6 +270,15 @@ class PadEngine:
             route = self._routes[sensor] = Route(entry, *self._load(entry.pipeline, entry.file.model), rule)
         return route
 
+    def _frames(self, route: Route, threshold: float | None) -> FramePath | None:
+        """The reader's graph holds its own threshold, so it serves no other."""
+        if threshold is not None or not (shape := frame_shape(route)):
+            return None
+        with self._lock:
+            if route.entry.sensor not in self._frame_paths and len(self._frame_paths) < _MAX_FRAME_PATHS:
+                self._frame_paths[route.entry.sensor] = FramePath(route, shape)
+            return None if self._closed else self._frame_paths.get(route.entry.sensor)
+
     def _load(self, pipeline: Pipeline, model: Model) -> tuple[PatchExtractor, Backend]:
         if self._closed:
             raise BackendError("This engine was closed. Make a new one.")
@@ -295,7 +309,8 @@ def results_at(engine: PadEngine, capture: Capture, sensor: str, *thresholds: fl
 
 
 def _score_chunk(sensor: str | Sensor, threshold: float | None, engine: PadEngine, chunk: list[Item]) -> list[Result]:
-    return score_chunk(engine._route(sensor), threshold, chunk)
+    route = engine._route(sensor)
+    return score_chunk(route, threshold, engine._frames(route, threshold), chunk)
 
 
 def _each[T, R](work: Callable[[PadEngine, T], R], engine: PadEngine, chunk: list[T]) -> list[R]:

@@ -6,12 +6,13 @@ the settings of a recipe or a model file as keyword arguments.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
+from attrs import frozen
 from numpy.typing import NDArray
 
 from fpad_sdk.capture.image import Capture, Grey, Points
@@ -25,10 +26,13 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Backend",
+    "BatchGraph",
     "Capture",
     "CompiledBackend",
     "Encoder",
     "Finger",
+    "FrameBackend",
+    "FrameRunner",
     "Generator",
     "GraphExtractor",
     "Grey",
@@ -122,6 +126,43 @@ class CompiledBackend(Backend, Protocol):
     @property
     def plan_path(self) -> Path:
         """The cached file that was built."""
+
+
+@frozen
+class BatchGraph:
+    """An ONNX graph from N uint8 pictures of one `shape` to N float32 rows of `outputs` numbers.
+
+    `around` gives its bytes, around those of the pipeline's network, which the back end may first convert to FP16.
+    `batches` are the values of N to prepare for, in rising order up to the largest, and `usual` is the one to tune for.
+    """
+
+    around: Callable[[bytes], bytes]
+    shape: tuple[int, int]
+    outputs: int
+    batches: tuple[int, ...]
+    usual: int
+
+
+class FrameRunner(Protocol):
+    """A `BatchGraph` on a device."""
+
+    def run(self, frames: Sequence[Grey], /) -> NDArray[np.float32]:
+        """A row for each frame, for any number of them. Thread-safe."""
+
+    def close(self) -> None:
+        """Release the device. Calling it twice is harmless."""
+
+
+@runtime_checkable
+class FrameBackend(Backend, Protocol):
+    """A back end that also runs the whole way from frames to verdicts for `score_batch`, if it has a `batch_size`."""
+
+    def for_frames(self, graph: BatchGraph) -> FrameRunner:
+        """Load the graph, or raise `BackendError`. With `compile_only`, the answer has the graph's `plan_path`.
+
+        Args:
+            graph: The graph for one reader's frames.
+        """
 
 
 @runtime_checkable

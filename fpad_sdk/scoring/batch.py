@@ -12,10 +12,13 @@ from fpad_sdk.capture.read import ImageLike, load, read_capture
 from fpad_sdk.capture.source import Content, buffer_of
 from fpad_sdk.errors import ImageError
 from fpad_sdk.result import Result
+from fpad_sdk.scoring.frame_path import FramePath
 from fpad_sdk.scoring.fusion import judge
+from fpad_sdk.scoring.preparation import Prepared
 from fpad_sdk.scoring.route import Route
 from fpad_sdk.sensor import Sensor
 
+_CPU_CHUNK, _GPU_CHUNK = 4, 32
 # A capture with its index, or the error that it raises in its turn.
 type Item = "tuple[int, ImageLike | Capture | ImageError]"
 
@@ -65,24 +68,44 @@ def _snapshot(image: ImageLike | Capture, sensor: Sensor) -> Content | Capture:
     return evolve(image, pixels=image.pixels.copy())
 
 
-def default_threads(route: Route) -> int:
-    """The threads that add speed: preparing a capture holds the GIL, and only a network on the CPU overlaps it."""
-    return 1 if route.backend.batch_size else min(2, core_count())
+def batch_plan(route: Route, frames: FramePath | None) -> tuple[int, int]:
+    """The captures in a chunk, and the threads that add speed.
+
+    Python's share of the work holds the GIL, so a second thread helps only while the first waits for a long run: of a
+    network on the CPU, or of many whole frames.
+    """
+    if frames:
+        return frames.chunk, 2
+    return (_GPU_CHUNK, 1) if route.backend.batch_size else (_CPU_CHUNK, min(2, core_count()))
 
 
-def score_chunk(route: Route, threshold: float | None, chunk: list[Item]) -> list[Result]:
-    """Score a few captures, in one run of the network if the back end gains from that."""
-    prepared = []
+def score_chunk(route: Route, threshold: float | None, frames: FramePath | None, chunk: list[Item]) -> list[Result]:
+    """Score some captures: as whole frames where `frames` can, and otherwise from their patches."""
+    sensor, shape = route.entry.sensor, frames and frames.shape
+    whole: dict[int, Capture] = {}
+    prepared: dict[int, Prepared] = {}
     for index, image in chunk:
         try:
             if isinstance(image, ImageError):
                 raise image
-            prepared.append(route.prepare(image))
+            capture = read_capture(image, sensor)
+            if capture.pixels.shape == shape:
+                whole[index] = capture
+            else:
+                prepared[index] = route.prepare(capture)
         except ImageError as cause:
             error = ImageError(f"Image at index {index}: {cause}")
             error.index = index
             raise error from cause
-    if route.backend.batch_size is None:
+    results = frames.score(whole) if frames else {}
+    prepared |= {index: route.prepare(capture) for index, capture in whole.items() if index not in results}
+    results.update(zip(prepared, _finish(route, threshold, list(prepared.values())), strict=True))
+    return [results[index] for index, _ in chunk]
+
+
+def _finish(route: Route, threshold: float | None, prepared: list[Prepared]) -> list[Result]:
+    """In one run of the network, if the back end gains from that."""
+    if route.backend.batch_size is None or not prepared:
         return [route.finish(one, threshold) for one in prepared]
     pixels = [one.patches.pixels for one in prepared]
     logits = np.split(route.backend.run(np.concatenate(pixels)), np.cumsum([len(part) for part in pixels])[:-1])

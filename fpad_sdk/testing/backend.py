@@ -8,11 +8,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pytest
+from attrs import evolve
 from numpy.typing import NDArray
 
 from fpad_sdk.capture.image import Grey
 from fpad_sdk.engine import PadEngine
-from fpad_sdk.interfaces import Backend
+from fpad_sdk.interfaces import Backend, FrameBackend
 from fpad_sdk.model.file import ModelPath, load_model
 from fpad_sdk.model.reference import reference_patches
 from fpad_sdk.model.schema import Pipeline
@@ -110,6 +111,20 @@ class BackendConformance:
                 assert [result.score for result in results] == pytest.approx(
                     [result.score for result in expected], abs=loaded.tolerance
                 )
+
+    @pytest.mark.filterwarnings("error:The back end can't take whole frames")
+    def test_whole_frames_get_the_default_engines_results(self, loaded: Backend) -> None:
+        if not (isinstance(loaded, FrameBackend) and loaded.batch_size):
+            pytest.skip("this back end takes patches alone")
+        frames = [simulate(seed, live=seed % 2 == 0) for seed in range(9)]
+        frames += [np.full_like(frames[0], 255), frames[1][:-8]]
+        with PadEngine(self.model) as default:
+            sensor = evolve(default.look_up("virtual").sensor, height=frames[0].shape[0], width=frames[0].shape[1])
+            expected = default.score_batch(frames, sensor)
+        with PadEngine(self.model, backend=self.backend, backend_options=self.options) as engine:
+            results = engine.score_batch(frames, sensor)
+        assert [one.score for one in results] == pytest.approx([one.score for one in expected], abs=loaded.tolerance)
+        assert [(one.reason, one.hints) for one in results] == [(one.reason, one.hints) for one in expected]
 
 
 class _Known:

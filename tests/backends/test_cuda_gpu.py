@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from backend_support import skip_without, starter
-from fpad_plugins.backends.lanes import Lanes
+from fpad_plugins.backends.lanes import Lanes, patch_graph
 from fpad_sdk.errors import BackendError
 
 pytestmark = pytest.mark.gpu
@@ -80,7 +80,7 @@ class CopyingContext:
 
     def execute_async_v3(self, stream):
         count, height, width = self.shape
-        places = (self.addresses["logits"], self.row_bytes, self.addresses["patches"], height * width)
+        places = (self.addresses["rows"], self.row_bytes, self.addresses["pixels"], height * width)
         kind = self.runtime.cudaMemcpyKind.cudaMemcpyDeviceToDevice
         (status,) = self.runtime.cudaMemcpy2DAsync(*places, self.row_bytes, count, kind, stream)
         assert status.name == "cudaSuccess"
@@ -102,6 +102,6 @@ def test_lanes_carry_each_threads_bytes_to_a_stand_in_context_and_back(cuda):
         expected = patches.reshape(count, size * size)[:, : 4 * outputs]
         np.testing.assert_array_equal(lanes.run(patches).view(np.uint8), expected, f"a batch of {count}")
 
-    lanes = Lanes(lambda: TensorRtLane(engine, pipeline), ready=1, most=4)
+    lanes = Lanes(lambda: TensorRtLane(engine, patch_graph(pipeline)), ready=1, most=4)
     with closing(lanes), ThreadPoolExecutor(8) as threads:
         list(threads.map(check, [*range(60), 512, 513, 1100]))

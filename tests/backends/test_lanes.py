@@ -7,8 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from attrs import evolve
 
-from fpad_plugins.backends.lanes import Lanes, largest_batch
+from backend_support import starter
+from fpad_plugins.backends.lanes import Lanes, patch_graph
 from fpad_sdk.errors import BackendError
 
 PATCHES = np.arange(44, dtype=np.uint8).reshape(11, 2, 2)
@@ -16,14 +18,14 @@ PATCHES = np.arange(44, dtype=np.uint8).reshape(11, 2, 2)
 
 class SummingLane:
     def __init__(self, made, during=lambda: None):
-        self.patches, self.logits = np.zeros((4, 2, 2), np.uint8), np.zeros((4, 1), np.float32)
+        self.pixels, self.rows = np.zeros((4, 2, 2), np.uint8), np.zeros((4, 1), np.float32)
         self.during, self.counts, self.closed = during, [], 0
         made.append(self)
 
     def launch(self, count):
         self.counts.append(count)
         if self.during() != "do nothing":
-            self.logits[:count, 0] = self.patches[:count].sum((1, 2))
+            self.rows[:count, 0] = self.pixels[:count].sum((1, 2))
 
     def close(self):
         self.closed += 1
@@ -36,7 +38,7 @@ def pool(during=lambda: None, most=3):
 
 @pytest.mark.parametrize(("size", "largest"), [(48, 512), (64, 512), (96, 256), (256, 64), (4096, 1)])
 def test_largest_batch(size, largest):
-    assert largest_batch(size) == largest
+    assert patch_graph(evolve(starter(), patch_size=size)).batches[-1] == largest
 
 
 def test_a_long_batch_is_split_and_an_empty_one_is_never_launched():
@@ -44,6 +46,7 @@ def test_a_long_batch_is_split_and_an_empty_one_is_never_launched():
     assert lanes.run(PATCHES)[:, 0].tolist() == PATCHES.sum((1, 2)).tolist()
     assert lanes.run(PATCHES[:0]).shape == (0, 1)
     assert [lane.counts for lane in made] == [[4, 4, 3]]
+    assert lanes.run(list(PATCHES)).tolist() == lanes.run(PATCHES).tolist()
 
 
 def test_callers_overlap_up_to_the_limit():
@@ -108,9 +111,9 @@ def test_a_failure_is_typed_and_frees_its_lane():
             lanes.run(PATCHES)
 
 
-@pytest.mark.parametrize("patches", [PATCHES / 255, PATCHES[:, :1], PATCHES[0]])
+@pytest.mark.parametrize("patches", [PATCHES / 255, PATCHES[:, :1], PATCHES[0], [PATCHES[0], PATCHES[1] / 255]])
 def test_other_patches_are_neither_cast_nor_broadcast(patches):
-    with pytest.raises(BackendError, match="uint8 patches"):
+    with pytest.raises(BackendError, match="uint8 pictures"):
         pool()[0].run(patches)
 
 

@@ -22,6 +22,7 @@ from backend_support import (
     starter,
     why_no_gpu,
 )
+from fpad_plugins.backends.lanes import patch_graph
 from fpad_plugins.backends.plan_cache import CachedPlan, default_folder
 from fpad_plugins.backends.tensorrt_plan import PlanSpec, load_library
 from fpad_sdk import PadEngine
@@ -105,11 +106,17 @@ def test_whatever_a_plan_depends_on_gives_it_another_path(builds, monkeypatch):
     rtx, pipeline = load_library("tensorrt-rtx"), starter()
     plain = Library("tensorrt", rtx.module)
     ampere, ada = Gpu("A", (8, 6), 84), Gpu("L", (8, 9), 58)
-    spec = PlanSpec(rtx, pipeline, "fp16", None)
+    spec = PlanSpec(rtx, pipeline, patch_graph(pipeline), "fp16", None)
     changes = [
         {},
         {"precision": "fp32"},
-        {"pipeline": evolve(pipeline, onnx=pipeline.onnx + b" ")},
+        {"graph": evolve(spec.graph, batches=(1, 64))},
+        {"graph": evolve(spec.graph, around=lambda network: network + b"frames")},
+        {
+            "pipeline": evolve(
+                pipeline, onnx=load_model(Path(__file__).parents[1] / "golden/format-1.fpad").pipelines[0].onnx
+            )
+        },
         {"library": plain, "gpu": ampere},
         {"library": plain, "gpu": ada},
     ]
@@ -123,7 +130,7 @@ def test_rtx_takes_the_gpus_that_it_builds_for_and_names_the_right_package_for_o
     from fpad_plugins.backends.cuda_memory import Gpu
 
     rtx = load_library("tensorrt-rtx")
-    spec = PlanSpec(rtx, starter(), "fp16", None)
+    spec = PlanSpec(rtx, starter(), patch_graph(starter()), "fp16", None)
     targets = {divmod(int(name[2:]), 10) for name in rtx.module.ComputeCapability.__members__ if name[:2] == "SM"}
     for capability in targets - {(7, 5)}:
         assert evolve(spec, gpu=Gpu("G", capability, 1)).key() == spec.key()
@@ -234,12 +241,14 @@ def fpad_compile(*args):
     return CliRunner().invoke(app, args, catch_exceptions=False, env={"COLUMNS": "20"}).stdout.splitlines()
 
 
-def test_the_command_prints_one_plain_path_for_each_pipeline(builds):
-    pipelines = load_model().pipelines
-    for precision in ("fp16", "fp32"):
-        lines = fpad_compile("--backend", "tensorrt", "--precision", precision)[: len(pipelines)]
-        expected = [create("tensorrt", one, compile_only=True, precision=precision).plan_path for one in pipelines]
-        assert lines == list(map(str, expected))
+@pytest.mark.parametrize("precision", ["fp16", "fp32"])
+def test_the_command_builds_each_network_and_each_readers_whole_frames(builds, precision):
+    model = load_model()
+    lines = fpad_compile("--backend", "tensorrt", "--precision", precision)
+    expected = [compiled(one, precision=precision) for one in model.pipelines]
+    assert lines[: len(expected)] == list(map(str, expected))
+    assert [spec.graph.shape for spec in builds[len(expected) :]][:2] == [(372, 312), (1000, 1000)]
+    assert len(set(lines)) == len(builds) and all(Path(line).stat().st_size > 10_000 for line in lines)
 
 
 @pytest.mark.parametrize("backend", ["onnxruntime", "torch"])

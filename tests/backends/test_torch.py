@@ -1,21 +1,25 @@
 import sys
 from contextlib import closing
+from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
+import safetensors.torch
 import torch
 from attrs import evolve
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from backend_support import PAPERS, create, largest_difference, random_network, starter, varied_patches
-from fpad_plugins.backends.torch_frozen import FrozenNetwork
+from backend_support import PAPERS, create, largest_difference, paper_pipeline, random_network, starter, varied_patches
+from fpad_plugins.backends.torch_graph import TorchGraph
 from fpad_sdk import PadEngine
 from fpad_sdk.errors import BackendError, SettingError
+from fpad_sdk.graph.session import Session
 from fpad_sdk.model.file import load_model, save_model
 from fpad_sdk.registry import Registry
 from fpad_sdk.scoring.known_answers import check_known_answers, steepest_slope
-
-CPU = torch.device("cpu")
+from fpad_sdk.training.export import to_onnx
 
 
 class Awkward(nn.Module):
@@ -53,69 +57,98 @@ class Operations(TorchDispatchMode):
         return [args for name, args in self.seen if word in name]
 
 
-def frozen_and_expected(encoder, size=32, **options):
-    network = random_network(encoder, size)
-    patches = torch.from_numpy(varied_patches(size, 8))
-    with torch.no_grad():
-        expected = network(patches).numpy()
+class Exotic(nn.Module):
+    """Operators that the table lacks, and a subnormal weight."""
+
+    features = 8
+
+    def __init__(self):
+        super().__init__()
+        self.first = nn.Conv2d(1, 8, 3, 2, padding=1, padding_mode="reflect")
+        self.norm = nn.GroupNorm(2, 8)
+        with torch.no_grad():
+            self.first.weight[0, 0, 0, 0] = 1e-40
+
+    def forward(self, values):
+        return nn.functional.elu(self.norm(self.first(values))).softmax(1).mean((2, 3))
+
+
+def observed(pipeline, **options):
+    """How far torch lies from ONNX Runtime, and what it does in a run that is not the first."""
+    patches, backend = varied_patches(pipeline.patch_size, 2), create("torch", pipeline, device="cpu", **options)
+    backend.run(patches)
     with Operations() as operations:
-        frozen = FrozenNetwork(network, size, CPU, **options)
-        operations.seen.clear()
-        logits = frozen(patches).numpy()
-    return largest_difference(logits, expected), operations
+        logits = backend.run(patches)
+    return largest_difference(logits, create("onnxruntime", pipeline).run(patches)), operations
+
+
+def vendors_pipeline(encoder, monkeypatch):
+    network, create_other = random_network(encoder, 32), Registry.create
+    monkeypatch.setattr(
+        Registry,
+        "create",
+        lambda self, kind, *a, **k: encoder() if kind == "encoder" else create_other(self, kind, *a, **k),
+    )
+    weights = safetensors.torch.save(network.state_dict())
+    return evolve(starter(), patch_size=32, outputs=network.outputs, onnx=to_onnx(network, 32), weights=weights)
 
 
 @pytest.mark.parametrize("name", PAPERS)
-def test_the_papers_encoders_lose_their_batch_norms_and_refuse_tf32(name):
-    difference, operations = frozen_and_expected(
-        lambda: Registry().create("encoder", "timm", name=name), 64, half=False
-    )
+def test_the_papers_encoders_run_from_their_graph_without_tf32(name):
+    difference, operations = observed(evolve(paper_pipeline(name), weights=b""))
     assert difference < 1e-4
     assert not operations.arguments_of("batch_norm")
     assert {args[12] for args in operations.arguments_of("convolution")} == {False}
 
 
-@pytest.mark.parametrize(("half", "tolerance"), [(False, 1e-6), (True, 1e-2)])
-def test_only_what_is_safe_is_folded(half, tolerance):
-    difference, operations = frozen_and_expected(Awkward, half=half)
-    assert difference < tolerance
-    assert len(operations.arguments_of("batch_norm")) == 1
+@pytest.mark.parametrize("encoder", [Awkward, Exotic])
+def test_a_vendors_encoder_runs_whatever_its_operators(encoder, monkeypatch):
+    pipeline = vendors_pipeline(encoder, monkeypatch)
+    difference, operations = observed(pipeline)
+    assert difference < 1e-5 and observed(pipeline, precision="fp16")[0] < 1e-2
+    for args in operations.arguments_of("convolution"):
+        assert not args[12] and args[1][args[1] != 0].abs().min() >= 1e-12
 
 
-def test_a_relu_is_fused_only_where_nothing_else_sees_its_input(monkeypatch):
-    fused = []
+@pytest.mark.parametrize("path", sorted(Path(__file__).parents[1].glob("golden/*.fpad")), ids=lambda path: path.name)
+def test_stored_files_run_without_tiny_weights(path):
+    for pipeline in load_model(path).pipelines:
+        difference, operations = observed(pipeline)
+        weights = torch.cat([args[1].flatten() for args in operations.arguments_of("convolution")])
+        assert difference < 1e-4 and weights[weights != 0].abs().min() >= 1e-12
 
-    def stand_in(*args):
-        fused.append(args)
-        return torch.conv2d(*args).relu()
 
-    monkeypatch.setattr(torch, "cudnn_convolution_relu", stand_in)
-    assert frozen_and_expected(Awkward, half=False, fuse_relu=True)[0] < 1e-6
-    assert len(fused) == 1
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = AveragePool<kernel_shape = [3, 2], pads = [1, 0, 2, 1]>(x)",
+        "y = AveragePool<kernel_shape = [4, 3], pads = [1, 1, 2, 1], count_include_pad = 1, strides = [2, 1]>(x)",
+        "y = MaxPool<kernel_shape = [3, 3], pads = [1, 0, 1, 2]>(x)",
+        "y = Gather<axis = -1>(x, places)",
+        "y = Unsqueeze(x, places)",
+        "y = ReduceL2<keepdims = 0>(x, places)",
+        "y = ReduceMax(x)",
+        "r = Round(x) y = Hardmax<axis = 2>(r)",
+        "i = Cast<to = 6>(x) two = Cast<to = 6>(k) d = Div(i, two) y = Cast<to = 1>(d)",
+        "y, unused = TopK<largest = 0>(x, k)",
+        "s = Shape<start = 3>(x) y = Slice(x, k, s, k, k)",
+    ],
+)
+def test_operators_follow_onnx_at_their_edges(body):
+    graph = onnx.parser.parse_model(f"""
+        <ir_version: 10, opset_import: ["" : 18]>
+        one (float[2, 1, 5, 6] x) => (float[] y) <int64[2] places = {{-1, -2}}, int64[1] k = {{2}}> {{ {body} }}
+    """).SerializeToString()
+    values = np.random.default_rng(0).normal(-2, 3, (2, 1, 5, 6)).astype(np.float32)
+    found = TorchGraph(graph, torch.device("cpu"))(torch.from_numpy(values)).numpy()
+    np.testing.assert_allclose(found, Session(graph)(values)[0], atol=1e-5, strict=True)
 
 
 def test_half_precision_leaves_the_normalisation_and_the_fusion_alone():
-    pipeline = starter()
-    patches = varied_patches(pipeline.patch_size, 8)
-    backend = create("torch", pipeline, device="cpu", precision="fp16")
-    with Operations() as operations:
-        logits = backend.run(patches)
-    assert 0 < largest_difference(logits, create("onnxruntime", pipeline).run(patches)) < backend.tolerance == 1e-2
+    difference, operations = observed(starter(), precision="fp16")
+    assert 0 < difference < 1e-2
     assert {args[0].dtype for args in operations.arguments_of("convolution")} == {torch.float16}
     assert {args[0].dtype for word in ("div", "log") for args in operations.arguments_of(word)} == {torch.float32}
-
-
-def test_matrix_products_after_the_encoder_avoid_cublas_and_so_tf32():
-    network, patches = random_network(Awkward, 16), torch.from_numpy(varied_patches(16, 3))
-    classify, matrix = network.classify, torch.randn(network.encoder.features, 5)
-    network.classify = lambda features: classify(features) + (features @ matrix).square().sum(1, keepdim=True)
-    with torch.no_grad():
-        expected = network(patches)
-    frozen = FrozenNetwork(network, 16, CPU, half=False)
-    with Operations() as operations:
-        logits = frozen(patches)
-    torch.testing.assert_close(logits, expected, rtol=1e-4, atol=1e-4)
-    assert not any(args[-1].shape == matrix.shape for args in operations.arguments_of("mm"))
 
 
 def test_half_precision_gives_the_known_answers():

@@ -69,6 +69,7 @@ def test_a_call_allocates_nothing():
 def test_closing_returns_the_memory():
     def cycle():
         create("torch", starter(), device="cuda").close()
+        torch._C._cuda_clearCublasWorkspaces()  # torch keeps one for each of its 32 streams.
         torch.cuda.empty_cache()
         return torch.cuda.memory_reserved()
 

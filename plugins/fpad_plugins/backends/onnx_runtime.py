@@ -12,13 +12,7 @@ _MAX_PIXELS = 2**19
 
 
 class OnnxRuntimeBackend:
-    """Runs a pipeline's network on the CPU.
-
-    Args:
-        pipeline: Holds the network.
-        registry: Unused; every back end's factory gets it.
-        threads: The threads that share the work of one run.
-    """
+    """Runs a pipeline's network on the CPU, where `threads` share the work of one run."""
 
     tolerance = 1e-4
     batch_size = None

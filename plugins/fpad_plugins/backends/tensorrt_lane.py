@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from fpad_plugins.backends.cuda_memory import Stream, on_device, releasing_on
-from fpad_plugins.backends.lanes import largest_batch
 from fpad_plugins.backends.tensorrt_plan import Library
-from fpad_sdk.toolkit import CAPTURE_BATCHES, Pipeline
+from fpad_sdk.interfaces import BatchGraph
 
 
 class Engine:
@@ -44,12 +43,11 @@ class Engine:
         config = [self._config] if self.library.is_rtx else []
         return self.library.call("make an execution context", self._engine.create_execution_context, *config)
 
-    def compile_kernels(self, pipeline: Pipeline) -> bytes:
+    def compile_kernels(self, graph: BatchGraph) -> bytes:
         """TensorRT-RTX's runtime cache, after a launch at each batch size that scoring commonly uses."""
-        largest = largest_batch(pipeline.patch_size)
-        with closing(TensorRtLane(self, pipeline)) as lane, on_device(self.device):
-            lane.patches[:] = 0
-            for count in sorted({min(count, largest) for count in (*CAPTURE_BATCHES, largest)}):
+        with closing(TensorRtLane(self, graph)) as lane, on_device(self.device):
+            lane.pixels[:] = 0
+            for count in graph.batches:
                 lane.launch(count)
             return bytes(self.library.call("save the runtime cache", self._cache.serialize))
 
@@ -60,30 +58,29 @@ class Engine:
 
 
 class TensorRtLane:
-    def __init__(self, engine: Engine, pipeline: Pipeline) -> None:
+    def __init__(self, engine: Engine, graph: BatchGraph) -> None:
         self._engine: Engine | None = engine
-        self._call, self._device, self._size = engine.library.call, engine.device, pipeline.patch_size
+        self._call, self._device, self._shape = engine.library.call, engine.device, graph.shape
         self._count = 0
         self._context: Any = None
-        largest = largest_batch(self._size)
         with on_device(self._device):
             self._stream = Stream()
             try:
-                self._input = self._stream.buffer((largest, self._size, self._size), np.uint8)
-                self._output = self._stream.buffer((largest, len(pipeline.outputs)), np.float32)
+                self._input = self._stream.buffer((graph.batches[-1], *graph.shape), np.uint8)
+                self._output = self._stream.buffer((graph.batches[-1], graph.outputs), np.float32)
                 self._context = engine.new_context()
-                for name, buffer in (("patches", self._input), ("logits", self._output)):
+                for name, buffer in (("pixels", self._input), ("rows", self._output)):
                     self._call(f"bind '{name}'", self._context.set_tensor_address, name, buffer.device_address)
             except BaseException:
                 self.close()
                 raise
-        self.patches, self.logits = self._input.host, self._output.host
+        self.pixels, self.rows = self._input.host, self._output.host
 
     def launch(self, count: int) -> None:
         with on_device(self._device):
             if count != self._count:
                 self._count = 0
-                self._call("set the batch", self._context.set_input_shape, "patches", (count, self._size, self._size))
+                self._call("set the batch", self._context.set_input_shape, "pixels", (count, *self._shape))
                 self._count = count
             try:
                 self._stream.upload(self._input, count)

@@ -1,4 +1,4 @@
-"""Building a pipeline's plan, with one code path for TensorRT and TensorRT-RTX."""
+"""Building a graph's plan, with one code path for TensorRT and TensorRT-RTX."""
 
 import hashlib
 import importlib
@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import frozen
 
-from fpad_plugins.backends.lanes import largest_batch
+from fpad_plugins.backends.lanes import in_precision
 from fpad_sdk.errors import BackendError, SettingError
+from fpad_sdk.interfaces import BatchGraph
 from fpad_sdk.toolkit import Pipeline, extras
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ _ON_JETSON = "On a Jetson, where pip can't install TensorRT, use JetPack's own, 
 # The compute capabilities that TensorRT-RTX 1.7 builds for, less Turing's 7.5: there it has no FP32 matrix product.
 _RTX_CAPABILITIES = ((8, 0), (8, 6), (8, 9), (12, 0), (12, 1))
 _JETSON_CAPABILITIES = ((8, 7), (11, 0))
-_REVISION = 2  # Raise it when `PlanSpec.build` or `to_half` changes, so that cached plans are built again.
+_REVISION = 3  # Raise it when `PlanSpec.build` or `to_half` changes, so that cached plans are built again.
 
 
 class Library:
@@ -85,6 +86,7 @@ class PlanSpec:
 
     library: Library
     pipeline: Pipeline
+    graph: BatchGraph
     precision: str
     gpu: Gpu | None
 
@@ -99,14 +101,16 @@ class PlanSpec:
     @property
     def _profile(self) -> list[tuple[int, int, int]]:
         """The smallest, the usual and the largest input."""
-        size = self.pipeline.patch_size
-        largest = largest_batch(size)
-        return [(count, size, size) for count in (1, min(32, largest), largest)]
+        return [(count, *self.graph.shape) for count in (1, self.graph.usual, self.graph.batches[-1])]
+
+    @property
+    def onnx(self) -> bytes:
+        return self.graph.around(in_precision(self.pipeline, self.precision))
 
     def key(self) -> dict[str, object]:
         return {
             "revision": _REVISION,
-            "onnx": hashlib.sha256(self.pipeline.graph).hexdigest(),
+            "onnx": hashlib.sha256(self.graph.around(self.pipeline.graph)).hexdigest(),
             "library": (self.library.flavour, self.library.module.__version__),
             # One RTX plan serves all its GPUs, so a plan made without a GPU is found again on one.
             "gpu": None if self.library.is_rtx else repr(self.gpu),
@@ -116,19 +120,17 @@ class PlanSpec:
         }
 
     def build(self) -> bytes:
-        from fpad_plugins.backends.onnx_half import to_half  # Importing onnx would slow a start from the cache.
-
         library, trt = self.library, self.library.module
         builder = library.call("start its builder", trt.Builder, library.logger)
         typed = 1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
         network = library.call("make a network", builder.create_network, typed)
         parser = trt.OnnxParser(network, library.logger)
-        graph = to_half(self.pipeline.graph) if self.precision == "fp16" else self.pipeline.onnx
-        library.call("read the model's ONNX graph", parser.parse, graph)
+        library.call("read the model's ONNX graph", parser.parse, self.onnx)
+        network.get_input(0).name, network.get_output(0).name = "pixels", "rows"
 
         config = builder.create_builder_config()
         config.clear_flag(trt.BuilderFlag.TF32)  # Its 10-bit mantissa would miss FP32's tolerance.
         profile = builder.create_optimization_profile()
-        profile.set_shape("patches", *self._profile)
+        profile.set_shape("pixels", *self._profile)
         config.add_optimization_profile(profile)
         return bytes(library.call("build the engine", builder.build_serialized_network, network, config))

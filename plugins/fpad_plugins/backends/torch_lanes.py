@@ -1,19 +1,22 @@
-"""Running a frozen network: by replaying CUDA graphs, or eagerly on the CPU."""
+"""Running a graph in torch: by replaying CUDA graphs, or eagerly on the CPU."""
 
 import threading
 from bisect import bisect_left
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
 
-from fpad_plugins.backends.lanes import largest_batch
-from fpad_plugins.backends.torch_frozen import FrozenNetwork
+from fpad_plugins.backends.lanes import in_precision
+from fpad_plugins.backends.torch_graph import TorchGraph, without_tf32
 from fpad_sdk.errors import BackendError, SettingError
-
-# Closest together around the patches of one capture. A batch runs in the smallest graph that holds it.
-_GRAPH_SIZES = (1, 8, 16, 32, 48, 64, 96, 128, 256)
+from fpad_sdk.interfaces import BatchGraph
+from fpad_sdk.registry import Registry
+from fpad_sdk.toolkit import LEAST_WEIGHT, Pipeline
 
 # torch allows one capture at a time in a process.
 _capturing = threading.Lock()
@@ -38,33 +41,60 @@ def choose_device(name: str) -> torch.device:
     return torch.device("cuda", int(index) if index else torch.cuda.current_device())
 
 
+class _WithoutTf32(TorchDispatchMode):
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return (without_tf32 if func is torch.ops.aten.convolution.default else func)(*args, **(kwargs or {}))
+
+
+def runner(
+    pipeline: Pipeline, registry: Registry, graph: BatchGraph, precision: str, device: torch.device
+) -> Callable[[Tensor], Tensor]:
+    """The graph as a function. A network that `TorchGraph` can't run comes from its encoder's own module, in FP32."""
+    try:
+        run = TorchGraph(graph.around(in_precision(pipeline, precision)), device)
+        run(torch.zeros((1, *graph.shape), dtype=torch.uint8, device=device))
+        return run
+    except NotImplementedError:
+        if graph.around(pipeline.graph) != pipeline.graph:
+            raise
+    from fpad_sdk.network import load_network
+
+    network = load_network(pipeline, registry).requires_grad_(False).to(device)
+    for weights in network.state_dict().values():
+        if weights.numel() > 1:
+            weights.masked_fill_(weights.abs() < LEAST_WEIGHT, 0)
+
+    def run_module(patches: Tensor) -> Any:
+        with torch.autocast(device.type, enabled=False), _WithoutTf32():
+            return network(patches)
+
+    return run_module
+
+
 class CpuLane:
-    def __init__(self, network: FrozenNetwork) -> None:
-        size = network.patch_size
-        largest = max(1, largest_batch(size) // 8)  # A CPU gains nothing from more, and its caches overflow.
-        self._network = network
-        self.patches = np.empty((largest, size, size), np.uint8)
-        self.logits = np.empty((largest, network.outputs), np.float32)
+    def __init__(self, run: Callable[[Tensor], Tensor], graph: BatchGraph, device: torch.device) -> None:
+        largest = max(1, graph.batches[-1] // 8)  # A CPU gains nothing from more, and its caches overflow.
+        self._run, self.pixels = run, np.empty((largest, *graph.shape), np.uint8)
+        self.rows = np.empty((largest, graph.outputs), np.float32)
 
     def launch(self, count: int) -> None:
-        self.logits[:count] = self._network(torch.from_numpy(self.patches[:count])).numpy()
+        self.rows[:count] = self._run(torch.from_numpy(self.pixels[:count])).numpy()
 
     def close(self) -> None:
         """Nothing to do: the memory goes with this object."""
 
 
 class GraphLane:
-    """Each graph holds the copy in, the network and the copy out, so a call is one launch and one wait."""
+    """Each graph holds the copy in, the work and the copy out, so a call is one launch and one wait."""
 
-    def __init__(self, network: FrozenNetwork) -> None:
-        size, largest = network.patch_size, largest_batch(network.patch_size)
-        self._network = network  # The graphs point into its weights.
-        self._sizes = [*(count for count in _GRAPH_SIZES if count < largest), largest]
+    def __init__(self, run: Callable[[Tensor], Tensor], graph: BatchGraph, device: torch.device) -> None:
+        self._run = run  # The graphs point into its weights.
+        self._device, self._sizes, largest = device, graph.batches, graph.batches[-1]
         self._graphs: dict[int, torch.cuda.CUDAGraph] = {}
-        with torch.cuda.device(network.device):
+        with torch.cuda.device(device):
             torch.cuda.current_stream().synchronize()  # The weights came on that stream.
-            self._input = torch.zeros((largest, size, size), dtype=torch.uint8, device="cpu", pin_memory=True)
-            self._output = torch.zeros((largest, network.outputs), dtype=torch.float32, device="cpu", pin_memory=True)
+            self._input = torch.zeros((largest, *graph.shape), dtype=torch.uint8, device="cpu", pin_memory=True)
+            self._output = torch.zeros((largest, graph.outputs), dtype=torch.float32, device="cpu", pin_memory=True)
             # High priority is another pool than the one that the host's own streams usually come from.
             self._stream = torch.cuda.Stream(priority=-1)
             self._on_stream = torch.cuda.stream(self._stream)
@@ -74,16 +104,16 @@ class GraphLane:
             for count in reversed(self._sizes):
                 with _capturing, self._lock, self._on_stream:
                     self._graphs[count] = self._capture(count, pool)
-        self.patches, self.logits = self._input.numpy(), self._output.numpy()
+        self.pixels, self.rows = self._input.numpy(), self._output.numpy()
         for count in self._sizes:
             self.launch(count)  # A graph's first replay also uploads it.
 
     def _enqueue(self, count: int) -> None:
-        patches = self._input[:count].to(self._network.device, non_blocking=True)
-        self._output[:count].copy_(self._network(patches), non_blocking=True)
+        pixels = self._input[:count].to(self._device, non_blocking=True)
+        self._output[:count].copy_(self._run(pixels), non_blocking=True)
 
     def _capture(self, count: int, pool: Any) -> torch.cuda.CUDAGraph:
-        self._enqueue(count)  # cuDNN chooses its kernels on first use, which can't be captured.
+        self._enqueue(count)  # A first run folds constants and chooses cuDNN's kernels, which can't be captured.
         self._stream.synchronize()
         graph = torch.cuda.CUDAGraph()
         # `torch.cuda.graph` would stop the whole device and empty the host's cache. The relaxed mode lets other
@@ -99,14 +129,15 @@ class GraphLane:
         return graph
 
     def launch(self, count: int) -> None:
-        # Rows past `count` hold older patches. No row affects another, and their outputs are not read.
+        # A batch runs in the smallest graph that holds it.
+        # Rows past `count` hold older pictures. No row affects another, and their outputs are not read.
         graph = self._graphs[self._sizes[bisect_left(self._sizes, count)]]
         # Leaving a stream's context selects the thread's earlier device, which creates a CUDA context on it.
         # Leaving `torch.cuda.device` doesn't, so it goes outside.
-        with self._lock, torch.cuda.device(self._network.device), self._on_stream:
+        with self._lock, torch.cuda.device(self._device), self._on_stream:
             graph.replay()
             self._stream.synchronize()
 
     def close(self) -> None:
-        with torch.cuda.device(self._network.device):
+        with torch.cuda.device(self._device):
             self._graphs.clear()
