@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,7 @@ class _Writer:
     def __init__(self, model: Any, names: dict[Tensor, str], branches: bool) -> None:
         self.names, self._model, self._branches = names, model, branches
         self._known: dict[tuple[Any, ...], str] = {}
+        self._numbers = count()
 
     def write(self, graph: Any, outputs: Iterable[Tensor]) -> None:
         """Add the nodes that are still missing. Those that `only_if` traced go into its branch."""
@@ -102,7 +104,7 @@ class _Writer:
             seen |= fresh
             pending += fresh
         for tensor in sorted(needed, key=lambda tensor: tensor.serial):
-            self.names[tensor] = self._add(graph, tensor, f"t{len(self.names)}")
+            self.names[tensor] = self._add(graph, tensor, f"t{next(self._numbers)}")
 
     def _add(self, graph: Any, tensor: Tensor, name: str) -> str:
         if tensor.operator == "constant":
