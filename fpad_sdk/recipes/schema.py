@@ -58,3 +58,8 @@ class Recipe:
     cross_validate: bool = False
     fold_steps: int = _between(0, 0)
     live_budget: float = _between(0.03, 0.001, 0.5)
+
+    @property
+    def is_frozen(self) -> bool:
+        """Whether a parent's features stay as they are, and only heads are fitted to them."""
+        return not (self.steps or self.epochs)

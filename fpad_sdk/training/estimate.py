@@ -34,7 +34,7 @@ def estimate(job: Job, pipeline: Pipeline, held: list[HeldOut]) -> tuple[SensorP
         method += "; people were not held apart, so new people may fare worse"
     elif scarce_casts(job):
         method += "; the few spoofs were held out by cast and not by person, so other people's casts may fare worse"
-    if job.is_frozen:
+    if job.recipe.is_frozen:
         method += "; heads were fitted to the base's features, with no fine-tuning"
     measured = measure(trials, method)
     return evolve(profile, measured=measured, validated=is_validated(measured)), counted_trials(trials)
@@ -42,7 +42,7 @@ def estimate(job: Job, pipeline: Pipeline, held: list[HeldOut]) -> tuple[SensorP
 
 def _live_only_bpcer(job: Job) -> tuple[float, float]:
     """The least and the most of the live captures that a threshold may turn away where no spoof can place it."""
-    if not job.is_frozen:  # A trained head's own boundary lies far below real spoofs.
+    if not job.recipe.is_frozen:  # A trained head's own boundary lies far below real spoofs.
         return _MOST_LIVE_ONLY_BPCER, _MOST_LIVE_ONLY_BPCER
-    least = job.recipe.live_budget / 2
-    return least, least if job.kin else _MOST_LIVE_ONLY_BPCER
+    # A known reader's head has seen real spoofs, and keeps them far from live skin.
+    return job.recipe.live_budget, job.recipe.live_budget if job.kin else _MOST_LIVE_ONLY_BPCER

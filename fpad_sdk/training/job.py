@@ -72,14 +72,9 @@ class Job:
         return labelled(self.samples, self.domains, imitated=bool(self.recipe.synthetic_share))
 
     @property
-    def is_frozen(self) -> bool:
-        """Whether the parent's features stay as they are, and only heads are fitted to them."""
-        return not (self.recipe.steps or self.recipe.epochs)
-
-    @property
     def kept_gates(self) -> tuple[Gate, ...]:
         """What `fpad update` taught the kin. It holds as long as the features stay."""
-        gates = self.kin.gates if self.kin and self.is_frozen else ()
+        gates = self.kin.gates if self.kin and self.recipe.is_frozen else ()
         return tuple(gate for gate in gates if gate.role == MATERIAL.role)
 
     def create(self, kind: Kind, registry: Registry) -> Any:
@@ -96,11 +91,11 @@ class Job:
         """Raise an `FpadError` for whatever the job lacks, such as a plugin, weights or a reader. Trains nothing."""
         refuse_simulated_beside_real(self.captures, self.sensors)
         recipe = self.recipe
-        if self.is_frozen and not (self.parent and recipe.heads == "per-reader"):
+        if recipe.is_frozen and not (self.parent and recipe.heads == "per-reader"):
             raise SettingError("`steps` must be at least 1, except to fit onboarding's heads to a base's features.")
         if not recipe.synthetic_share and self.parent and all(sample.live for sample in self.samples):
             raise SettingError("Without spoofs, `synthetic_share` must be above 0: imitated casts stand for them.")
-        if self.is_frozen and (recipe.generator or recipe.objective or len(self.outline(1).sensors) > 1):
+        if recipe.is_frozen and (recipe.generator or recipe.objective or len(self.outline(1).sensors) > 1):
             raise SettingError("Other readers' captures, a generator or an objective need `steps` of at least 1.")
         left_out = set(self.recipe.leave_out)
         if (

@@ -42,7 +42,7 @@ def learn(job: Job, run: Run, registry: Registry) -> Learned:
             run.stage = "final"
             # Fine-tuning is short of steps, so its last network goes on from the last fold's. That raises the
             # live scores, which only a threshold between two classes can bear.
-            continued = job.parent and not job.is_frozen and not all(one.sample.live for one in held)
+            continued = job.parent and not job.recipe.is_frozen and not all(one.sample.live for one in held)
             network = trainer.train(np.ones(len(job.captures), bool), start=network if continued else None)
         pipeline = export_pipeline(
             network,

@@ -165,7 +165,7 @@ def onboard(
     assert output is not None
     run = Run(seed, job.checkpoints(output), progress, None if sheets is None else Path(sheets))
     learned = learn(job, run, registry)
-    if job.parent and not (live_only or job.is_frozen or learned.model.readers[0].validated):
+    if job.parent and not (live_only or job.recipe.is_frozen or learned.model.readers[0].validated):
         # Few captures can lead fine-tuning astray. The closed form is steadier, and has to pass on its own estimate.
         steadier = learn(_closed_form(job, job.recipe.views), Run(seed, None, progress), registry)
         if steadier.model.readers[0].validated:
@@ -280,7 +280,7 @@ def _rehearsed(found: Inventory, job: Job, registry: Registry) -> Inventory:
     """With the closed form's estimate, which takes no training."""
     if not job.parent:
         return found
-    own = _closed_form(job, job.recipe.views if job.is_frozen else _REHEARSAL_VIEWS)
+    own = _closed_form(job, _REHEARSAL_VIEWS)
     profile, trials = rehearse(own, Run(job.seed), registry)
     assert profile.measured
     advice, wrong = found.advice, tuple(trial.sample for trial in trials if trial.is_error)

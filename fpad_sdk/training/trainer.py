@@ -42,7 +42,7 @@ class Trainer:
         given = np.flatnonzero(chosen[patches.labels["capture"]])
         rows = given[patches.labels["rescaled"][given] == 0]
         network = self._network(start)
-        if job.is_frozen:
+        if job.recipe.is_frozen:
             self._fit_heads(network.to(run.device).eval(), patches, rows)
             self._fit_gates(network, patches, rows, self._frozen_features().__getitem__)
             return network
@@ -78,7 +78,9 @@ class Trainer:
             pairs = {new: names.index(old) for new, old in sources.items() if new in wanted and old in names}
             weight, bias = (values.detach().numpy()[list(pairs.values())] for values in parent.heads.parameters())
             # The training loop reads the last layer alone.
-            network.add_outputs(list(pairs), weight if job.is_frozen else weight[:, -parent.encoder.features :], bias)
+            network.add_outputs(
+                list(pairs), weight if job.recipe.is_frozen else weight[:, -parent.encoder.features :], bias
+            )
         return network
 
     def _parents_features(self) -> Matrix:
@@ -99,8 +101,11 @@ class Trainer:
             for kind in gates_of(job.recipe):
                 if kind.targets:
                     targets, weights = kind.targets(labels, own, job.recipe)
-                    wanted, others = (features[rows[(weights > 0) & side]] for side in (targets, ~targets))
-                    _set(network, [kind.head(key)], discriminant(wanted, others, **_AGAINST_REAL))
+                    wanted, others = (weights > 0) & targets & ~labels["imitated"], (weights > 0) & ~targets
+                    # A discriminant parts two clouds, so imitations stand on a side alone or not at all.
+                    others = others & labels["imitated"] if labels["imitated"][others].any() else others
+                    fitted = discriminant(features[rows[wanted]], features[rows[others]], **_AGAINST_REAL)
+                    _set(network, [kind.head(key)], fitted)
 
     def _fit_gates(self, network: PadNetwork, patches: PatchSet, rows: Rows, features: Features) -> None:
         labels = patches.labels[rows]

@@ -11,21 +11,26 @@ from fpad_sdk.training.gates.kinds import Flags, GateKind, Values
 _LEAST_PART = 1 / 3
 # This many captures weigh as much as the priors. Fewer may overdraw the budget by up to that many hard captures.
 _PRIOR_CAPTURES, _HARD_CAPTURES = 50, 1.5
-_STEPS, _LAST_SHARE = 60, 0.01
+# The floors give way in steps, until each has this part of the budget: the first with few captures, else the second.
+_STEPS, _LAST_PARTS = 60, (0.3, 0.01)
 _LOW_QUANTILE = 0.2
 
 
-def floors_within(budget: float, live: Mapping[GateKind, Values], passing: Flags, people: int) -> dict[GateKind, float]:
+def floors_within(
+    budget: float, live: Mapping[GateKind, Values], passing: Flags, people: int, *, priors: bool = True
+) -> dict[GateKind, float]:
     """The highest floors that, together with the threshold, turn away at most the share `budget` of live captures.
 
     A few captures say little about the lowest few percent, and one or two hard ones would drag a floor to where
     casts pass it. So each floor leans on its prior, and all give way only while the captures break the budget.
+    The priors are for trained heads: a discriminant's logits spread far wider.
     """
     count = len(passing)
     trust = count**2 / (count**2 + _PRIOR_CAPTURES**2)
     allowed = max(budget * count, np.sum(~passing) + _LEAST_PART * budget * count) + _HARD_CAPTURES * (1 - trust)
+    last, first_weight = np.interp(trust, (0, 1), _LAST_PARTS), trust if priors else 1
     for step in np.linspace(0, 1, _STEPS):
-        share, weight, floors = budget * _LAST_SHARE**step, trust + (1 - trust) * step**2, {}
+        share, weight, floors = budget * last**step, first_weight + (1 - first_weight) * step**2, {}
         for kind, values in live.items():
             prior, highest = kind.bounds(values, people)
             floors[kind] = float(min(prior + weight * (lower_limit(values, share * kind.part) - prior), highest))

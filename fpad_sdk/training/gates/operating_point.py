@@ -106,7 +106,7 @@ def _calibrated(
     outputs = {kind: kind.outputs(profile, pipeline) for kind in gates_of(recipe)}
     pooled = {kind: values(names, kind.pooling)[live] for kind, names in outputs.items() if names}
     people = len({group_of(one.sample) for one in held if one.sample.live})
-    floors = floors_within(recipe.live_budget, pooled, passing, people)
+    floors = floors_within(recipe.live_budget, pooled, passing, people, priors=not recipe.is_frozen)
     gates = [kind.gate(outputs[kind], floor, pooled[kind]) for kind, floor in floors.items()]
     return evolve(profile, calibration=calibration, gates=(*gates, *profile.gates))
 
