@@ -6,11 +6,13 @@ import numpy as np
 from attrs import frozen
 
 from fpad_sdk.fingers.frames import CELL, Frames
-from fpad_sdk.fingers.mask import eroded, lattice
+from fpad_sdk.fingers.mask import eroded, lattice, second_order
 from fpad_sdk.graph.tensor import Tensor, concat, constant, where
 
 _WINDOW = 3 * CELL
 _LONGEST_PERIOD = 9.0
+# From a vector's `second_order` terms to its doubled-angle form.
+_DOUBLED = [[1, 0], [0, 2], [-1, 0]]
 
 # A real picture's spectrum is symmetric, so half of it will do, with a border that gives every peak its neighbours.
 _ACROSS = np.arange(-1, _WINDOW // 2 + 1) / _WINDOW
@@ -38,8 +40,10 @@ class Flow:
 
     def rectilinearity(self) -> Tensor:
         """The part of the strength that one direction and its perpendicular account for, as in text or a wall."""
-        quadrupled = _doubled(_doubled(self.waves / _length(self.waves)))
-        return _length((quadrupled * self.support).mean(2))
+        squares = second_order(self.waves)
+        doubled = squares @ _DOUBLED / (squares @ [[1], [0], [1]])
+        quadrupled = second_order(doubled) @ _DOUBLED
+        return (quadrupled * self.support).mean(2).apply("ReduceL2", constant([3], np.int64))
 
     def irregularity(self) -> Tensor:
         """How far the waves typically lie from the conic that fits them best, as a share of their frequency.
@@ -48,24 +52,14 @@ class Flow:
         ellipse. A finger's period wanders whatever the direction.
         """
         weights = self.support.at_least(1e-3)
-        monomials = (self.waves @ [[1, 1, 0], [0, 0, 1]]) * (self.waves @ [[1, 0, 0], [0, 1, 1]])
         # Weighted least squares by Gram-Schmidt, which needs no inverse and so bears a degenerate conic.
-        terms = concat([monomials * weights, weights], 3)
+        terms = concat([second_order(self.waves) * weights, weights], 3)
         for column in range(3):
             products = (terms * (term := terms[..., column])).sum(2)
             terms = terms - term * (products / (products[..., column] + 1e-11))
         # A geometric mean, so that a few windows on the pattern's rim or centre don't make it look irregular.
         logs = (abs(terms[..., 3] / weights) + 0.004).apply("Log")
         return ((logs * weights).sum(2) / weights.sum(2)).apply("Exp") / 2
-
-
-def _doubled(vectors: Tensor) -> Tensor:
-    """Unit vectors in doubled-angle form."""
-    return (vectors @ [[1, 2], [1, 0]]) * (vectors @ [[1, 0], [-1, 1]])
-
-
-def _length(vectors: Tensor) -> Tensor:
-    return vectors.apply("ReduceL2", constant([3], np.int64))
 
 
 def pairs_in(mask: Tensor) -> Tensor:

@@ -75,6 +75,11 @@ def cell_places(frames: Frames) -> Tensor:
     return (down + across).reshape(-1, 2)
 
 
+def second_order(points: Tensor) -> Tensor:
+    """y * y, y * x and x * x."""
+    return (points @ [[1, 1, 0], [0, 0, 1]]) * (points @ [[1, 0, 0], [0, 1, 1]])
+
+
 def centroid(frames: Frames, mask: Tensor) -> Tensor:
     """One point, in cells. That of an empty mask is the middle of the frame."""
     weights = (mask + 1e-6).reshape(0, 1, 1, -1)

@@ -4,7 +4,7 @@ import math
 
 from fpad_sdk.fingers import parameters as p
 from fpad_sdk.fingers.frames import Frames
-from fpad_sdk.fingers.mask import area_of, cell_places, centroid, dilated, eroded, majority, ridge_mask, smoothed
+from fpad_sdk.fingers.mask import area_of, cell_places, dilated, eroded, majority, ridge_mask, second_order, smoothed
 from fpad_sdk.graph.tensor import Tensor
 
 
@@ -25,11 +25,14 @@ def is_single_print(frames: Frames, contrast: Tensor, grey: Tensor) -> Tensor:
 
 def _is_oval(frames: Frames, mask: Tensor, firmness: Tensor) -> Tensor:
     """No shape has more area for its second moments than an ellipse. A piece beside one enlarges that ellipse."""
-    area, places = area_of(mask), cell_places(frames) - centroid(frames, mask)
-    moments = mask.reshape(0, 1, 1, -1) @ ((places @ [[1, 1, 0], [0, 0, 1]]) * (places @ [[1, 0, 0], [0, 1, 1]]))
-    moments, firmness = (total / area.at_least(1) for total in (moments, area_of(mask * firmness)))
+    area, places = area_of(mask), cell_places(frames)
+    weights = (mask / (divisor := area.at_least(1))).reshape(0, 1, 1, -1)
+    moments = weights @ second_order(places) - second_order(weights @ places)
     yy, xy, xx = (moments[..., column] for column in range(3))
-    ellipse = (yy * xx - xy * xy).at_least(0).apply("Sqrt") * (4 * math.pi)
+    ellipse, firmness = (
+        (yy * xx - xy * xy).at_least(0).apply("Sqrt") * (4 * math.pi),
+        area_of(mask * firmness) / divisor,
+    )
     # A patchy print has a ragged outline of its own, so it is allowed more. An ellipse is 4 standard deviations wide.
     return ((ellipse - area) * firmness < p.PLAIN_EXCESS) & (xx < (p.PLAIN_WIDTH / 4) ** 2) & (area < p.PLAIN_AREA)
 

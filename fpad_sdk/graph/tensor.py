@@ -21,8 +21,6 @@ ELEMENT_TYPES: dict[np.dtype[Any], int] = {
 }
 _serials = count()
 _END = 2**31 - 1
-# Arithmetic on constants is done while tracing, unless its result would swell the file.
-_MOST_FOLDED = 2**16
 
 
 def _binary(
@@ -31,7 +29,7 @@ def _binary(
     def apply(self: Tensor, other: Operand) -> Tensor:
         left, right = (self, constant(other, self.dtype))[:: -1 if swapped else 1]
         known = [one.value for one in (left, right) if one.value is not None]
-        if fold and len(known) == 2 and np.broadcast(*known).size <= _MOST_FOLDED:
+        if fold and len(known) == 2:
             return constant(fold(*known), self.dtype)
         if fold and right.value is not None and right.value.tolist() in (fold.identity, [fold.identity]):
             return left
@@ -66,7 +64,7 @@ class Tensor:
     __mul__ = __rmul__ = _binary("Mul", np.multiply)
     __sub__, __rsub__ = _binary("Sub", np.subtract), _binary("Sub", np.subtract, swapped=True)
     __truediv__, __rtruediv__ = _binary("Div", np.divide), _binary("Div", np.divide, swapped=True)
-    __matmul__, __rmatmul__ = _binary("MatMul"), _binary("MatMul", swapped=True)
+    __matmul__, __rmatmul__ = _binary("MatMul", np.matmul), _binary("MatMul", np.matmul, swapped=True)
     __lt__, __le__ = _binary("Less", dtype=bool), _binary("LessOrEqual", dtype=bool)
     __gt__, __ge__ = _binary("Greater", dtype=bool), _binary("GreaterOrEqual", dtype=bool)
     __and__, __or__ = _binary("And"), _binary("Or")
