@@ -1,99 +1,101 @@
-"""The starter model beside LBP + SVM and the `spoof-buster` recipe, on the test split, with a DET plot.
+"""The starter beside LBP + SVM and the first paper's CNN, trained on the same split and under the same stress test.
 
-python benchmarks/peers.py MANIFEST RUNS PLOT.svg
-
-RUNS is the output folder of `fpad experiment methods --method spoof-buster` on that manifest, which has two readers.
+python benchmarks/peers.py MANIFEST [starter|lbp|cnn ...]
 """
 
-import json
 import sys
+import tempfile
+from collections import defaultdict
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
-from matplotlib.figure import Figure
-from scipy.stats import norm
-from skimage.feature import local_binary_pattern
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from fpad_sdk import PadEngine
-from fpad_sdk._support.threads import in_order
+import fpad_sdk
+from fpad_sdk import Decision, PadEngine
 from fpad_sdk.capture.finger import find_finger
 from fpad_sdk.capture.read import read_capture
 from fpad_sdk.datasets.load import load_dataset
 from fpad_sdk.datasets.splits import select
-from fpad_sdk.evaluation.held_out import score_samples
-from fpad_sdk.evaluation.metrics import det_curve, summarise
-from fpad_sdk.evaluation.trials import Trial
-from fpad_sdk.scoring.pooling import sigmoid
+from fpad_sdk.evaluation.stress import FAMILIES, stress_test
 
-TICKS = np.array([0.2, 1, 5, 20, 50])
+# The CNN takes a fifth of a second for each of about 50 changes to a capture.
+STRESS_EVERY = 6
+CNN = {"steps": 400, "batch": 32}
+_AROUND = ((-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1))
+# A pattern with at most two changes around the circle counts by its ones, and all others share a bin.
+_BINS = [n.bit_count() if (n ^ (n >> 1 | n << 7 & 255)).bit_count() <= 2 else 9 for n in range(256)]
 
 
-def around_finger(capture):
+class LbpSvm:
+    """Uniform, rotation-invariant patterns of eight neighbours at three distances, and an SVM for each reader."""
+
+    def __init__(self, training):
+        self.look_up, self._svms = PadEngine().look_up, {}
+        for key in {one.sensor for one in training}:
+            own, sensor = [one for one in training if one.sensor == key], self.look_up(key).sensor
+            found = [(patterns(read_capture(one.path, sensor)), one.live) for one in own]
+            svm = make_pipeline(StandardScaler(), SVC(C=10, class_weight="balanced"))
+            self._svms[key] = svm.fit(*zip(*(pair for pair in found if pair[0] is not None), strict=True))
+
+    def score(self, capture, sensor, **_):
+        if (features := patterns(capture)) is None:
+            return SimpleNamespace(decision=Decision.NO_DECISION)
+        live = self._svms[sensor.id].predict([features])[0]
+        return SimpleNamespace(decision=Decision.BONA_FIDE if live else Decision.ATTACK)
+
+    def map(self, work, items, **_):
+        return (work(self, item) for item in items)
+
+
+def patterns(capture):
+    """The histograms of the box around the finger, or None where the SDK's finger check stops the capture."""
     finger = find_finger(capture)
     if finger.reason:
-        return capture.pixels
-    x, y, width, height = cv2.boundingRect(finger.mask.view(np.uint8))
-    left, top, right, bottom = (max(0, round(n * finger.cell)) for n in (x - 2, y - 2, x + width + 2, y + height + 2))
-    return capture.pixels[top:bottom, left:right]
+        return None
+    x, y, width, height = (round(n * finger.cell) for n in cv2.boundingRect(finger.mask.view(np.uint8)))
+    pixels, histograms = capture.pixels[y : y + height, x : x + width], []
+    for reach in (1, 2, 3):
+        codes = np.zeros_like(pixels)
+        for step in _AROUND:
+            codes = codes << 1 | (np.roll(pixels, np.multiply(step, reach), (0, 1)) >= pixels)
+        histograms.append(np.bincount(_BINS, np.bincount(codes.ravel(), minlength=256)) / codes.size)
+    return np.concatenate(histograms)
 
 
-def lbp(sample, sensor):
-    """Uniform, rotation-invariant patterns at two radii, in the box around the finger."""
-    pixels = around_finger(read_capture(sample.path, sensor))
-    codes = [(local_binary_pattern(pixels, 8 * r, r, "uniform").astype(int).ravel(), 8 * r + 2) for r in (1, 2)]
-    return np.concatenate([np.bincount(code, minlength=bins) / code.size for code, bins in codes])
+def cnn(training):
+    with tempfile.TemporaryDirectory() as folder:
+        fpad_sdk.train(training, Path(folder, "cnn.fpad"), recipe="spoof-buster", settings=CNN)
+        return PadEngine(Path(folder, "cnn.fpad"), allow_unvalidated=True)
 
 
-def svm_trials(training, test, sensor):
-    def features(samples):
-        return list(in_order(lambda part: [lbp(sample, sensor) for sample in part], samples))
-
-    svm = make_pipeline(StandardScaler(), SVC(C=10, class_weight="balanced"))
-    margins = svm.fit(features(training), [sample.live for sample in training]).decision_function(features(test))
-    return [Trial.at(sample, score) for sample, score in zip(test, sigmoid(margins), strict=True)]
+PEERS = {"starter": lambda _: PadEngine(), "lbp": LbpSvm, "cnn": cnn}
 
 
-def spoof_buster_trials(folder, test, sensor):
-    """The raw scores of the network that trained on this reader. Its cell answers the source's test split last."""
-    runs = json.loads((folder / "methods.json").read_text())["runs"]
-    key = next(run["cell"] for run in runs if (run["method"], run["source"]) == ("spoof-buster", sensor))
-    answers = json.loads((folder / "cells" / f"{key}.json").read_text())["answers"]["raw"]
-    return [Trial.at(one, score) for one, (score, *_) in zip(test, answers[-len(test) :], strict=True)]
-
-
-def draw(axes, name, trials):
-    curve = det_curve(*([one.gated_score for one in trials if one.sample.live is live] for live in (True, False)))
-    # A rate of 0 has no place on these axes, so it is drawn on their edge.
-    axes.plot(*(norm.ppf(np.clip(rates, 0.002, 0.998)) for rates in (curve.apcer, curve.bpcer)), label=name)
-    limits = norm.ppf([0.0015, 0.5])
-    axes.set(xlabel="APCER, %", ylabel="BPCER, %", xlim=limits, ylim=limits)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_ticks(norm.ppf(TICKS / 100), ["0", *(f"{tick:g}" for tick in TICKS[1:])])
-
-
-def main(data, runs, plot):
-    engine, everything = PadEngine(), load_dataset(data)
-    splits = [select(everything, split) for split in ("train", "test")]
-    keys = sorted({sample.sensor for sample in everything})
-    figure = Figure(figsize=(4.2 * len(keys), 4), layout="constrained")
-    for key, axes in zip(keys, figure.subplots(1, len(keys), squeeze=False)[0], strict=True):
-        training, test = ([one for one in split if one.sensor == key] for split in splits)
-        for name, trials in {
-            "starter": score_samples(engine, test, False),
-            "spoof-buster": spoof_buster_trials(Path(runs), test, key),
-            "LBP + SVM": svm_trials(training, test, engine.look_up(key).sensor),
-        }.items():
-            summary = summarise(trials)
-            print(f"{key:24}{name:16} ACE {summary.ace.value:6.1%}  D-EER {summary.d_eer.value:6.1%}")
-            draw(axes, name, trials)
-        axes.set_title(key)
-        axes.grid(alpha=0.3)
-        axes.legend()
-    figure.savefig(plot, metadata={"Date": None})
+def main(data, *names):
+    training, test = (select(load_dataset(data), split) for split in ("train", "test"))
+    spoofs = [one for one in test if not one.live][::STRESS_EVERY]
+    under = list({one.sensor: one for one in test if one.live}.values())
+    for name in names or PEERS:
+        engine = PEERS[name](training)
+        for key, (row,) in stress_test(engine, test, families=["unchanged"]).items():
+            print(f"{name} {key}: {row.spoofs_in} of {row.spoofs} spoofs in, {row.live_out} of {row.live} live out")
+        for key, rows in stress_test(engine, spoofs + under, families=FAMILIES[1:]).items():
+            counts = defaultdict(lambda: np.zeros(2, int))
+            for row in rows:
+                counts[row.family if row.family in ("handling", *FAMILIES[-3:]) else "processed"] += (
+                    row.spoofs_in,
+                    row.spoofs,
+                )
+            print(
+                f"{name} {key} let in:",
+                "; ".join(f"{family} {a} of {b}" for family, (a, b) in counts.items()),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

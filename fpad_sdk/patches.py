@@ -29,6 +29,7 @@ LABELS = np.dtype(
         ("view", np.bool_),  # cut from a turned, toned or compressed view, and not from the capture as it is
         ("degraded", np.bool_),  # degraded on purpose, so that it no longer looks like its reader
         ("imitated", np.bool_),  # a live patch made to look like a cast; these count as degraded too
+        ("halved", np.bool_),  # a fine reader's view at half its resolution; these count as degraded too
         ("generated", np.bool_),  # made by a Generator
         (
             "rescaled",

@@ -15,10 +15,10 @@ TERMS = (
     "Clarkson University) collected, labelled and released for research. Rights beyond research and "
     "evaluation are not established."
 )
-# By cross-validation, what it takes to stop about 95% of each kind of attack that training never showed.
-BUDGET = 0.12
+# Keeping spoofs out comes first. The folds' networks are weaker than the last one, which turns fewer fingers away.
+BUDGET = 0.1
 # The default recipe, at a budget that is too long to be the default.
-LONG = {"steps": 36_000, "fold_steps": 10_000, "views": 30_000, "live_budget": BUDGET}
+LONG = {"steps": 36_000, "fold_steps": 6000, "views": 24_000, "live_budget": BUDGET}
 SIMULATED = {"steps": 1200, "views": 2000, "folds": 2, "live_budget": BUDGET}
 
 

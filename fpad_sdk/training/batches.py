@@ -10,14 +10,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fpad_sdk.model.schema import FUSION
-from fpad_sdk.network import SHARED_HEAD, gate_output, live_output
+from fpad_sdk.network import SHARED_HEAD, live_output
 from fpad_sdk.patches import NONE, PatchSet
 from fpad_sdk.recipes import Recipe
 from fpad_sdk.training.augment import augment
+from fpad_sdk.training.gates.kinds import GATES
 
-# What each kind of patch weighs against the reader's own live skin, for the skin gate.
-_SKIN_WEIGHTS = {"imitated": 1.0, "degraded": 0.5, "spoof": 0.0, "other reader": 0.5}
-_QUALITY_WEIGHT = 0.3
 # Of degraded live captures and spoofs, for the live head. Given to spoofs alone, processing becomes their mark.
 _DEGRADED_WEIGHTS = (0.25, 0.65)
 # Where each reader has its own head, the fusion serves unlisted readers alone, and must not pull the heads about.
@@ -41,7 +39,7 @@ class Batches:
     ) -> None:
         self._patches, self._recipe, self._outputs, self._device = patches, recipe, outputs, device
         labels = patches.labels[rows]
-        usual, labelled = ~labels["degraded"], labels["live"] != NONE
+        usual, labelled = ~labels["degraded"] | labels["halved"], labels["live"] != NONE
         unlabelled_share = _UNLABELLED_SHARE if recipe.objective or recipe.synthetic_share else 0
         # Each part of a batch: how many patches, and the groups that share them equally.
         self._parts = [
@@ -63,25 +61,16 @@ class Batches:
         return Batch(augment(pixels, self._recipe.augmentation), labels, targets, weights)
 
     def _targets(self, labels: NDArray[Any]) -> NDArray[np.float32]:
-        live, altered, imitated = labels["live"] == 1, labels["degraded"], labels["imitated"]
-        degraded, real, bona_fide = altered & ~imitated, ~labels["generated"], labels["material"] == NONE
+        live, degraded = labels["live"] == 1, labels["degraded"] & ~labels["imitated"] & ~labels["halved"]
         known = (labels["live"] != NONE) * np.where(degraded, np.where(live, *_DEGRADED_WEIGHTS), 1)
         columns = {
             live_output(SHARED_HEAD): (live, known),
             FUSION: (live, known * {"fused": 1.0, "shared": 0.0}.get(self._recipe.heads, _SPARE_FUSION_WEIGHT)),
         }
-        kinds = {"imitated": imitated, "degraded": degraded, "spoof": ~bona_fide}
-        skin_weights = np.select(list(kinds.values()), [_SKIN_WEIGHTS[kind] for kind in kinds], 1.0)
-        # An objective such as ARL hides the reader from the features, so then no head may ask for it.
-        foreign = 0 if self._recipe.objective else _SKIN_WEIGHTS["other reader"]
         for index, sensor in enumerate(self._patches.sensors):
             own = labels["sensor"] == index
             columns[live_output(sensor)] = (live, known * own)
-            columns[gate_output("skin", sensor)] = (
-                own & bona_fide & ~altered,
-                real * np.where(own, skin_weights, foreign),
-            )
-            columns[gate_output("quality", sensor)] = (~degraded, (own & real) * _QUALITY_WEIGHT)
+            columns |= {kind.head(sensor): kind.targets(labels, own, self._recipe) for kind in GATES if kind.targets}
         table = np.array([columns[output] for output in self._outputs], np.float32).transpose(1, 2, 0).copy()
         table[0] += (1 - 2 * table[0]) * self._recipe.label_smoothing
         return table

@@ -15,11 +15,10 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from fpad_sdk.capture.image import Capture, Grey
-from fpad_sdk.evaluation.processing import as_grey, blurred, faded
-from fpad_sdk.training.views import draw_kind, log_uniform
+from fpad_sdk.evaluation.processing import as_grey, blurred, faded, scaled
+from fpad_sdk.training.views import chain, log_uniform, random_filter
 
 Field = NDArray[Any]  # Grey levels as float32.
-_SECOND_FLAW_SHARE = 0.35
 _ROUGH = ("ragged", "porous")
 _COARSE = 4  # Smooth fields are computed at a quarter of the resolution.
 
@@ -188,6 +187,40 @@ def _printed(p: _Print, field: Field) -> Field:
     return p.shaded(p.relief(field) + screen * p.between(0.3, 0.9), p.between(1.5, 4))
 
 
+def _textured(p: _Print, field: Field) -> Field:
+    """Any surface: noise with a random spectrum, from a weave to a grain, that shades or bends the ridges."""
+    down, right = (np.fft.fftfreq(side).astype(np.float32) * p.unit for side in field.shape)
+    waves = right[: len(right) // 2 + 1] + 1j * down[:, None]
+    spectrum, width = np.zeros(waves.shape, np.float32), log_uniform(p.rng, 0.005, 0.15)
+    for _ in range(p.rng.integers(1, 4)):
+        peak = log_uniform(p.rng, 0.1, 0.5) * np.exp(1j * p.between(-np.pi / 2, np.pi / 2))
+        spectrum += 1 / (1 + np.square(np.square(np.abs(waves - complex(peak)) / width)))
+    texture = np.fft.irfft2(spectrum * np.exp(2j * np.pi * p.rng.random(spectrum.shape, np.float32)), field.shape)
+    texture = np.clip(texture / texture.std() + p.between(-1, 1), *p.rng.choice([(-3, 3), (0, 3), (-3, 0), (-1, 1)]))
+    texture = np.asarray(texture / (texture.std() + 1e-3) * p.between(0.35, 1), np.float32)
+    way = p.rng.integers(3)
+    if way == 0:
+        return p.shaded(p.relief(field) + texture, p.between(0.8, 4))
+    if way == 1:
+        return p.moved(field, texture * p.unit, texture[::-1] * p.unit)
+    return _mixed(field, p.light, texture * 0.35)
+
+
+def _reshaded(p: _Print, field: Field) -> Field:
+    """Any way of touching the platen: the ridges' profile through a random curve."""
+    relief = p.relief(blurred(p.along_ridges(field, p.between(0.5, 3)), p.between(0.4, 1.1) * p.unit))
+    steps = np.cumsum(p.rng.random(7) ** 4 - p.between(0, 0.1))
+    curve = np.interp(relief, np.linspace(-1.5, 1.5, 7), 4 * (steps - steps.min()) / np.ptp(steps) - 2)
+    return p.shaded(curve.astype(np.float32), p.between(0.5, 2))
+
+
+def _filtered(p: _Print, field: Field) -> Field:
+    """Any copy that loses or bends the finest shapes, at the scale of the skin and not of the pixels."""
+    scale = 1 / (p.unit * p.between(1, 1.5))
+    small = random_filter(scaled(as_grey(field), scale), p.rng)
+    return np.asarray(cv2.resize(small, field.shape[::-1], interpolation=cv2.INTER_CUBIC), np.float32)
+
+
 # Each kind's weight in the draw, and what it does to the print.
 CASTS: Mapping[str, tuple[float, Callable[[_Print, Field], Field]]] = {
     "smeared": (1.5, _smeared),
@@ -202,15 +235,18 @@ CASTS: Mapping[str, tuple[float, Callable[[_Print, Field], Field]]] = {
     "swollen": (1, _swollen),
     "translucent": (0.8, _translucent),
     "printed": (0.3, _printed),
+    "textured": (2.5, _textured),
+    "reshaded": (1.5, _reshaded),
+    "filtered": (0.5, _filtered),
 }
 
 
 def imitate(capture: Capture, kind: str, rng: Generator, leave_out: Collection[str] = ()) -> Grey:
-    """A cast of this kind of `CASTS`, sometimes with the flaws of a second kind."""
+    """A cast of this kind of `CASTS`, often with the flaws of others."""
     source = _Print(capture.pixels.astype(np.float32), capture.dpi / 500, rng)
-    cast = CASTS[kind][1](source, source.grey)
-    if rng.random() < _SECOND_FLAW_SHARE:
-        cast = CASTS[draw_kind(CASTS, rng, {kind, *leave_out})][1](source, cast.astype(np.float32))
+    cast = source.grey
+    for step in chain(CASTS, kind, rng, leave_out):
+        cast = CASTS[step][1](source, cast.astype(np.float32))
     cast = _mixed(cast, source.grey, max(0, rng.uniform(-0.5, 0.35)))
     # The reader's own noise is put back, or the network would learn only that it is missing.
     fine = source.grey - blurred(source.grey, 0.8)

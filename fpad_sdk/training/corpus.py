@@ -14,6 +14,7 @@ from fpad_sdk._support.threads import in_order
 from fpad_sdk.capture.image import Capture, Grey
 from fpad_sdk.capture.read import read_capture
 from fpad_sdk.errors import DatasetError
+from fpad_sdk.evaluation.processing import scaled
 from fpad_sdk.fingers.survey import unchecked_finger
 from fpad_sdk.interfaces import PatchExtractor
 from fpad_sdk.patches import NONE, Patches, PatchSet
@@ -26,6 +27,7 @@ from fpad_sdk.training.run import Run
 from fpad_sdk.training.views import DEGRADATIONS, Tiles, degraded, draw_kind, handled
 
 _MAX_VIEWS = 120
+_FINE_DPI = 800
 
 # Some patches of a capture, and the labels in which they differ from the capture's own.
 _Part = tuple[Grey, dict[str, Any]]
@@ -136,6 +138,10 @@ class _Cutter:
                 views.append((handled(imitate(tile, kind, rng, recipe.leave_out), rng, altered=True), cast_labels))
             if recipe.synthetic_share and needs_spoofs:
                 views.append((handled(stand_in(tile, rng), rng), cast_labels | {"live": 0}))
+            if recipe.degraded_share and self.dpi[sample.sensor] >= _FINE_DPI and number % 4 == 0:
+                # Most readers have 500 dpi, and live-only onboarding needs a base that knows spoofs there.
+                halved = scaled(tiles.draw(rng, zoom=2).pixels, 0.5)
+                views.append((handled(halved, rng), {"degraded": True, "halved": True}))
             finger = unchecked_finger(tile.near(recipe.dpi))
             for pixels, labels in views:
                 view = Capture(pixels, tile.dpi).near(recipe.dpi)

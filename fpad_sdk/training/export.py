@@ -13,6 +13,7 @@ from attrs import evolve
 
 from fpad_sdk.capture.image import Grey
 from fpad_sdk.errors import ModelError
+from fpad_sdk.graph.serialise import without_subnormals
 from fpad_sdk.interfaces import PatchExtractor
 from fpad_sdk.model.reference import reference_patches
 from fpad_sdk.model.schema import Component, Pipeline, Pooling, Provenance
@@ -54,7 +55,7 @@ def to_onnx(network: PadNetwork, size: int) -> bytes:
         *graph.initializer,
     ):
         part.ClearField("metadata_props")
-    return bytes(proto.SerializeToString(deterministic=True))
+    return without_subnormals(proto.SerializeToString(deterministic=True))
 
 
 def export_pipeline(

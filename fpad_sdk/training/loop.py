@@ -20,6 +20,7 @@ from fpad_sdk.training.run import Run
 _WARM_UP = 0.1
 _CHUNK_PIXELS = 2**18
 _SETTLING_BATCHES = 30
+_LARGE_BLOCK = 31 * 2**20
 
 
 def fit(
@@ -35,6 +36,9 @@ def fit(
     An objective must have been prepared. Each process draws its own batches of `recipe.batch` patches.
     """
     network.to(run.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    # glibc keeps freed memory for reuse up to twice the largest block that it has seen freed. Without this one, it
+    # hands each step's activations back to the kernel, and a third of a CPU's step goes to page faults.
+    np.empty(_LARGE_BLOCK, np.uint8)
     batches = Batches(patches, rows, recipe, network.outputs, run.device)
     optimiser = make_optimiser(network, recipe)
     total = recipe.steps

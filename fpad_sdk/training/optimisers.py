@@ -18,7 +18,15 @@ def make_optimiser(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     if recipe.optimiser == "rmsprop":
         return torch.optim.RMSprop(parameters, rate, alpha=0.9, weight_decay=decay)
     kinds: dict[str, type[torch.optim.Adam]] = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW, "muon": _Muon}
-    return kinds[recipe.optimiser](parameters, rate, weight_decay=decay, foreach=True)
+    groups: list[dict[str, Any]] = [{"params": parameters}]
+    if recipe.optimiser != "adam":
+        # Decay on a batch norm's scale switches weak channels off for good, and their weights then sink to subnormal
+        # numbers, for which Intel's processors take a slow path.
+        groups = [
+            {"params": [one for one in parameters if one.ndim > 1]},
+            {"params": [one for one in parameters if one.ndim <= 1], "weight_decay": 0},
+        ]
+    return kinds[recipe.optimiser](groups, rate, weight_decay=decay, foreach=True)
 
 
 class _Muon(torch.optim.AdamW):

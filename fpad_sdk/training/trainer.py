@@ -55,7 +55,9 @@ class Trainer:
             rows = np.concatenate([rows, np.arange(len(self._corpus.patches.labels), len(patches.labels))])
         steps = min(recipe.steps, most_steps or recipe.steps)
         fit(network, patches, rows, evolve(recipe, steps=steps), run, self._objective)
-        self._fit_gates(network, patches, rows, lambda at: features_of(network, patches.pixels[at], every_layer=True))
+        # A network that learnt on this reader has all that it needs in its last layer, which is cheaper to score.
+        wide = bool(job.parent)
+        self._fit_gates(network, patches, rows, lambda at: features_of(network, patches.pixels[at], every_layer=wide))
         return network
 
     def _network(self, start: PadNetwork | None) -> PadNetwork:

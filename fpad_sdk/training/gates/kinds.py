@@ -79,7 +79,7 @@ class GateKind:
 def _skin_targets(labels: Labels, own: Flags, recipe: Recipe) -> tuple[Flags, Values]:
     """This reader's live skin against imitated casts, degraded views and other readers. Real spoofs are left out."""
     altered, spoof = labels["degraded"], labels["material"] != NONE
-    weights = np.select([labels["imitated"], altered, spoof], [1.0, 0.5, 0.0], 1.0)
+    weights = np.select([labels["halved"], labels["imitated"], altered, spoof], [0.0, 1.0, 0.35, 0.0], 1.0)
     # An objective such as ARL hides the reader from the features, so then no head may ask for it.
     foreign = 0.0 if recipe.objective else 0.5
     return own & ~spoof & ~altered, ~labels["generated"] * np.where(own, weights, foreign)
@@ -87,7 +87,9 @@ def _skin_targets(labels: Labels, own: Flags, recipe: Recipe) -> tuple[Flags, Va
 
 def _quality_targets(labels: Labels, own: Flags, recipe: Recipe) -> tuple[Flags, Values]:
     """Intact against degraded, of either class, since a filter can wipe out what gives a spoof away."""
-    return ~labels["degraded"] | labels["imitated"], 0.3 * (own & ~labels["generated"])
+    # Degraded patches are the fewer. A smeared cast is too like a blurred finger to count as intact.
+    weights = np.select([labels["halved"], labels["imitated"], labels["degraded"]], [0.03, 0.0, 0.45], 0.12)
+    return ~labels["degraded"], weights * (own & ~labels["generated"])
 
 
 def _live_gaussian(features: Features, live: Rows, labels: Labels, most: int = 500, largest: int = 12) -> Linear:

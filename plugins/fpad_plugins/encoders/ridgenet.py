@@ -1,4 +1,4 @@
-"""Our own encoder: a small plain convolutional network, sized for about a millisecond a capture."""
+"""Our own encoder: a small plain convolutional network, sized for under a millisecond a capture."""
 
 import math
 from collections.abc import Sequence
@@ -12,16 +12,19 @@ class RidgeNet(nn.Module):
     """`layers` lists each convolution's output channels, kernel size and stride.
 
     Channels come in multiples of 16, and there is nothing but convolution, batch norm and ReLU, because CPU
-    runtimes fuse exactly that and run it near the core's peak.
+    runtimes fuse exactly that and run it near the core's peak. Without `padded`, no work goes to the zeros
+    around a patch, which saves a third.
     """
 
-    def __init__(self, layers: Sequence[Sequence[int]] = ((16, 4, 2), (32, 3, 2), (48, 3, 2), (64, 3, 1))) -> None:
+    def __init__(
+        self, layers: Sequence[Sequence[int]] = ((16, 4, 2), (32, 3, 2), (48, 3, 2), (64, 3, 1)), padded: bool = True
+    ) -> None:
         super().__init__()
         blocks: list[nn.Module] = []
         self.features = 2
         for channels, kernel, stride in layers:
             kind = nn.Conv2d if blocks else _Stem
-            convolution = kind(self.features, channels, kernel, stride, (kernel - 1) // 2, bias=False)
+            convolution = kind(self.features, channels, kernel, stride, (kernel - 1) // 2 * padded, bias=False)
             blocks += [convolution, nn.BatchNorm2d(channels), _Relu(inplace=True)]
             self.features = channels
         self.body = nn.Sequential(*blocks)
