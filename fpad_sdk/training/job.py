@@ -108,7 +108,11 @@ class Job:
         prepare(read_capture(first.path, self.sensors[first.sensor]), self.recipe.dpi, extractor, even_if_stopped=True)
         with torch.random.fork_rng(devices=[]):
             if not self.parent:
-                self.create("encoder", registry)
+                encoder = self.create("encoder", registry).eval()
+                try:
+                    encoder(torch.zeros(1, 1, extractor.size, extractor.size))
+                except RuntimeError as error:
+                    raise SettingError(f"The encoder can't take patches of {extractor.size} pixels: {error}") from error
             for plugin in (self.create("objective", registry), self.create("generator", registry)):
                 if hasattr(plugin, "check"):
                     plugin.check(self.outline(extractor.size), self.target)

@@ -14,19 +14,16 @@ _MUON_MOMENTUM = 0.9
 
 def make_optimiser(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    rate, decay = recipe.learning_rate, recipe.weight_decay
+    # Decay on a batch norm's scale switches weak channels off for good, and their weights then sink to subnormal
+    # numbers, for which Intel's processors take a slow path.
+    groups: list[dict[str, Any]] = [
+        {"params": [one for one in parameters if one.ndim > 1], "weight_decay": recipe.weight_decay},
+        {"params": [one for one in parameters if one.ndim <= 1], "weight_decay": 0},
+    ]
     if recipe.optimiser == "rmsprop":
-        return torch.optim.RMSprop(parameters, rate, alpha=0.9, weight_decay=decay)
+        return torch.optim.RMSprop(groups, recipe.learning_rate, alpha=0.9)
     kinds: dict[str, type[torch.optim.Adam]] = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW, "muon": _Muon}
-    groups: list[dict[str, Any]] = [{"params": parameters}]
-    if recipe.optimiser != "adam":
-        # Decay on a batch norm's scale switches weak channels off for good, and their weights then sink to subnormal
-        # numbers, for which Intel's processors take a slow path.
-        groups = [
-            {"params": [one for one in parameters if one.ndim > 1]},
-            {"params": [one for one in parameters if one.ndim <= 1], "weight_decay": 0},
-        ]
-    return kinds[recipe.optimiser](groups, rate, weight_decay=decay, foreach=True)
+    return kinds[recipe.optimiser](groups, recipe.learning_rate, foreach=True)
 
 
 class _Muon(torch.optim.AdamW):

@@ -1,11 +1,13 @@
 import numpy as np
+import onnx
 import torch
 
+from fpad_plugins.encoders.ridgenet import RidgeNet
 from fpad_sdk.model.file import STARTER, load_model
 from fpad_sdk.model.reference import reference_patches
-from fpad_sdk.network import load_network
+from fpad_sdk.network import PadNetwork, load_network
 from fpad_sdk.registry import Registry
-from fpad_sdk.training.export import export_pipeline
+from fpad_sdk.training.export import export_pipeline, to_onnx
 from fpad_sdk.training.loop import features_of, predict
 
 
@@ -21,3 +23,10 @@ def test_outputs_on_every_layer_export_and_reload():
     facts = {key: getattr(parent, key) for key in ("dpi", "extractor", "encoder", "pooling", "provenance")}
     reloaded = load_network(export_pipeline(network, **facts, registry=registry), registry)
     torch.testing.assert_close(reloaded.state_dict(), network.state_dict())
+
+
+def test_an_export_holds_no_tiny_weight():
+    network = PadNetwork(RidgeNet(), ["a"]).eval()
+    network.encoder.body[1].weight.data[0] = 1e-30
+    weights = map(onnx.numpy_helper.to_array, onnx.load_from_string(to_onnx(network, 48)).graph.initializer)
+    assert not any(((one != 0) & (np.abs(one) < 1e-12)).any() for one in weights)

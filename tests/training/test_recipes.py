@@ -28,7 +28,7 @@ def test_settings_reach_nested_keys_and_another_plugin_starts_clean():
 
 @pytest.mark.parametrize(
     ("key", "value"),
-    [("stpes", 5), ("steps", 0), ("steps", 0.5), ("cross_validate", "false"), ("pooling", "max"), ("encoder", "timm")],
+    [("stpes", 5), ("steps", -1), ("steps", 0.5), ("cross_validate", "false"), ("pooling", "max"), ("encoder", "timm")],
 )
 def test_a_wrong_key_or_value_is_named(key, value):
     with pytest.raises(SettingError, match=key):

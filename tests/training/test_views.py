@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from attrs import evolve
 
 from fpad_plugins.extractors.spread import SpreadExtractor
 from fpad_sdk import Sensor, SettingError
@@ -15,6 +16,7 @@ from fpad_sdk.recipes.schema import Augmentation
 from fpad_sdk.registry import Registry
 from fpad_sdk.training import casts, views
 from fpad_sdk.training.augment import augment
+from fpad_sdk.training.batches import Batches
 from fpad_sdk.training.corpus import open_corpus
 from fpad_sdk.training.job import Job
 from fpad_sdk.training.optimisers import make_optimiser
@@ -119,3 +121,29 @@ def test_an_optimiser_fits_a_kernel_and_muon_keeps_its_length(name):
         losses.append(loss.item())
     assert losses[-1] < 0.1 * losses[0]
     assert name != "muon" or student.weight.norm().item() == pytest.approx(length, rel=1e-4)
+
+
+def test_patches_too_small_for_the_encoder_are_refused_before_training(simulated):
+    job = job_of(load_dataset(simulated[0], ["a"]), **{"extractor.settings.size": 16})
+    with pytest.raises(SettingError, match="patches of 16 pixels"):
+        job.check(Registry())
+
+
+def test_a_fine_reader_also_teaches_its_live_head_at_half_its_resolution(simulated):
+    job = evolve(job_of(load_dataset(simulated[0], ["a"])[::5]), sensors={"a": Sensor("a", 800)})
+    with open_corpus(job, SpreadExtractor(), Run()) as corpus:
+        rows = np.arange(len(corpus.patches.labels))
+        recipe, outputs = evolve(job.recipe, batch=512), ["live:a", "skin:a", "quality:a"]
+        batch = Batches(corpus.patches, rows, recipe, outputs, torch.device("cpu")).draw(np.random.default_rng(0))
+    halved = batch.labels["halved"]
+    assert set(batch.labels["live"][halved]) == {0, 1}
+    assert (batch.weights[halved, :2] == torch.tensor([1, 0])).all() and (batch.targets[halved, 2] < 0.5).all()
+
+
+@pytest.mark.parametrize("name", ["muon", "adamw", "rmsprop"])
+def test_weight_decay_switches_no_channel_off(name):
+    norm = torch.nn.BatchNorm2d(4)
+    optimiser = make_optimiser(norm, load_recipe("default", {"optimiser": name, "weight_decay": 10}))
+    norm.weight.grad = torch.zeros(4)
+    optimiser.step()
+    assert (norm.weight == 1).all()
