@@ -16,6 +16,8 @@ _DATA_URL = re.compile(_START + rb"data:[\w.+/*-]{0,100}((?:;[^;,]{0,200}){0,10}
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 # UTF-8 with no control characters but NUL, which ends a C string and is every other byte of ASCII in UTF-16.
 _CHARACTERS = _BYTE_ORDER_MARK + rb"((?:[\0\t\n\r -~]++|[\xc2-\xf4][\x80-\xbf]{1,3})*+)"
+# What that can't hold. A frame's dark border may be printable for many rows, so its middle tells sooner.
+_NO_CHARACTER = re.compile(rb"[\x01-\x08\x0e-\x1f]|[\0-\x7f][\x80-\xbf]")
 _HEAD = 4096  # As much as is looked at to tell what kind of text it is.
 _SHORTEST, _STRAY_PIXELS = 8, 16
 
@@ -81,7 +83,8 @@ def text_complaint(data: bytes, bits: int | None = None) -> str | None:
     """What to tell the caller about bytes that are text, or None if they may be a raw frame of this depth."""
     if complaint := certain_text(data):
         return complaint
-    if not (characters := re.fullmatch(_CHARACTERS, data)):
+    middle = len(data) // 2
+    if _NO_CHARACTER.search(data, middle, middle + _HEAD) or not (characters := re.fullmatch(_CHARACTERS, data)):
         return None
     text = characters[1].replace(b"\0", b"")
     if len(text) < _SHORTEST or _are_grey_levels(text, bits):

@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
@@ -20,15 +20,11 @@ class Format(NamedTuple):
 
     name: str
     suffixes: str
-    signature: Callable[[bytes], object]
+    signature: bytes  # A pattern for its start, without groups.
     decoder: str = ""
     weak: bool = False  # A raw frame's first pixels can spell so short a signature by chance.
     record: bool = False  # It holds images in other formats.
     cure: str = ""  # For one that has no decoder.
-
-
-def _starts(pattern: bytes) -> Callable[[bytes], object]:
-    return partial(re.match, pattern, flags=re.DOTALL)  # Compiled on first use, so that a process starts fast.
 
 
 def _is_bir(data: bytes) -> bool:
@@ -39,34 +35,39 @@ def _is_bir(data: bytes) -> bool:
 
 
 FORMATS = (
-    Format("PNG", ".png .apng", _starts(rb"\x89PNG"), "png"),
-    Format("BMP", ".bmp", _starts(rb"BM"), "bmp", weak=True),
-    Format("TIFF", ".tif .tiff", _starts(rb"II[*+]\x00|MM\x00[*+]"), "tiff"),
-    Format("PGM", ".pgm .ppm .pnm", _starts(rb"P[1-6]\s"), "pgm", weak=True),
-    Format("JPEG", ".jpg .jpeg .jpl .mpo", _starts(rb"\xff\xd8\xff"), "jpeg", weak=True),
-    Format("JPEG 2000", ".jp2 .j2k .j2c .jpc .jpf .jpx", _starts(rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51\0"), "jpeg2000"),
-    Format("WSQ", ".wsq", _starts(rb"\xff\xa0\xff"), "wsq", weak=True),
-    Format("ISO/IEC 19794-4", ".fir .iso", _starts(rb"FIR\x00"), "iso", record=True),
-    Format("ANSI/NIST-ITL", ".an2 .an2k .ebts .eft .nist .nst", _starts(rb"0?1\.0{0,8}1:\d"), "nist", record=True),
-    Format("WINBIO_BIR", ".bir", _is_bir, "bir", record=True),
+    Format("PNG", ".png .apng", rb"\x89PNG", "png"),
+    Format("BMP", ".bmp", rb"BM", "bmp", weak=True),
+    Format("TIFF", ".tif .tiff", rb"II[*+]\x00|MM\x00[*+]", "tiff"),
+    Format("PGM", ".pgm .ppm .pnm", rb"P[1-6]\s", "pgm", weak=True),
+    Format("JPEG", ".jpg .jpeg .jpl .mpo", rb"\xff\xd8\xff", "jpeg", weak=True),
+    Format("JPEG 2000", ".jp2 .j2k .j2c .jpc .jpf .jpx", rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51\0", "jpeg2000"),
+    Format("WSQ", ".wsq", rb"\xff\xa0\xff", "wsq", weak=True),
+    Format("ISO/IEC 19794-4", ".fir .iso", rb"FIR\x00", "iso", record=True),
+    Format("ANSI/NIST-ITL", ".an2 .an2k .ebts .eft .nist .nst", rb"0?1\.0{0,8}1:\d", "nist", record=True),
+    Format("WINBIO_BIR", ".bir", rb"(?!)", "bir", record=True),  # See `_is_bir`.
     Format(
         "ISO/IEC 39794-4",
         "",
         # In DER, the tag [APPLICATION 4], a length and the version block. In XML, the namespace.
-        _starts(rb"\x64.{1,5}\xa0.\x80\x01.\x81\x02|.{0,8}<[^\0]{0,2000}?iso-iec/39794/-4"),
+        rb"\x64.{1,5}\xa0.\x80\x01.\x81\x02|[\s\xef\xbb\xbf]{0,8}<[^\0]{0,2000}?iso-iec/39794/-4",
         cure="Export the record as ISO/IEC 19794-4, or take its image out and pass that.",
     ),
-    Format("GIF", "", _starts(rb"GIF8[79]a")),
-    Format("WebP", "", _starts(rb"RIFF....WEBP")),
-    Format("PDF", "", _starts(rb"%PDF-")),
-    Format("minutiae template", "", _starts(rb"FMR\x00")),
+    Format("GIF", "", rb"GIF8[79]a"),
+    Format("WebP", "", rb"RIFF....WEBP"),
+    Format("PDF", "", rb"%PDF-"),
+    Format("minutiae template", "", rb"FMR\x00"),
 )
+_BIR = next(kind for kind in FORMATS if kind.decoder == "bir")
+# One pattern for all, because every raw frame is tried against each.
+_SIGNATURES = re.compile(b"|".join(b"(%s)" % kind.signature for kind in FORMATS), re.DOTALL)
 READABLE = ", ".join(kind.name for kind in FORMATS if kind.decoder)
 
 
 def format_of(data: bytes) -> Format | None:
     """The format whose signature the bytes have, if any."""
-    return next((kind for kind in FORMATS if kind.signature(data)), None)
+    match = _SIGNATURES.match(data)
+    kind = FORMATS[match.lastindex - 1] if match and match.lastindex else None
+    return _BIR if not (kind and kind.decoder) and _is_bir(data) else kind
 
 
 def images_in(data: bytes, kind: Format) -> list[Stored]:

@@ -142,7 +142,11 @@ def _run_on(lane: Lane, pictures: Grey | Sequence[Grey]) -> NDArray[np.float32]:
     rows = np.empty((len(pictures), outputs), np.float32)
     for start in range(0, len(pictures), limit):
         count = len(part := pictures[start : start + limit])
-        np.concatenate([part] if joined else [one[None] for one in part], out=lane.pixels[:count])
+        # Unlike NumPy, a memoryview keeps the GIL. Giving it up for each frame would let another caller stall this one.
+        free = lane.pixels.data.cast("B")
+        for one in [part] if joined else part:
+            source = np.ascontiguousarray(one).data.cast("B")
+            free[: len(source)], free = source, free[len(source) :]
         lane.rows[:count] = np.nan  # A launch that did nothing must not pass on the last person's answer.
         lane.launch(count)
         rows[start : start + count] = lane.rows[:count]

@@ -65,7 +65,7 @@ def runner(
             weights.masked_fill_(weights.abs() < LEAST_WEIGHT, 0)
 
     def run_module(patches: Tensor) -> Any:
-        with torch.autocast(device.type, enabled=False), _WithoutTf32():
+        with torch.autocast(device.type, enabled=False), _WithoutTf32():  # type: ignore[no-untyped-call]
             return network(patches)
 
     return run_module
