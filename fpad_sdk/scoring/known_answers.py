@@ -45,14 +45,14 @@ def reference_frames(shape: tuple[int, int], dpi: float) -> list[Grey]:
     rng, frames = np.random.default_rng(0), []
     for _ in range(7):
         # In pixels at 500 dpi, from about the middle.
-        y, x = (
+        down, x = (
             np.float32(500 / dpi) * (np.arange(side, dtype=np.float32) - side * rng.uniform(0.45, 0.55))
             for side in shape
         )
-        y, a, b, c = y[:, None], *rng.uniform(0, 6, 3).tolist()
+        y, a, b, c = down[:, None], *rng.uniform(0, 6, 3).tolist()
         waves = np.sin(x / 23 + y / 31 + a) + np.sin(x / 29 - y / 19 + b)
         phase = np.hypot(x, np.minimum(y, y / 4)) * 0.7 + 1.5 * waves + np.arctan2(y - 9 * a, x + 9 * b) + c
-        contact = (6 - 6 * np.hypot(x / min(110 + 3 * c, 0.9 * x[-1]), y / min(140, 0.9 * y[-1, 0]))).clip(0, 1)
+        contact = (6 - 6 * np.hypot(x / min(110 + 3 * c, 0.9 * x[-1]), y / min(140, 0.9 * down[-1]))).clip(0, 1)
         ink = contact * (1 + np.tanh(2 * np.cos(phase) + 0.3 * waves + 0.6 * rng.standard_normal(shape, np.float32)))
         frames.append(np.asarray(230 - (70 + 3 * a) * ink, np.uint8))
     return frames

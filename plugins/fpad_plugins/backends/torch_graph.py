@@ -12,9 +12,10 @@ from torch.nn import functional as F
 type Ints = list[int]
 
 
-def without_tf32(*operands: Any) -> Tensor:
+def without_tf32(*operands: Any) -> Any:
     """`torch.convolution`. cuDNN uses TF32 by default, which would miss FP32's tolerance."""
-    return torch._convolution(*operands, benchmark=False, deterministic=False, cudnn_enabled=True, allow_tf32=False)
+    flags = {"benchmark": False, "deterministic": False, "cudnn_enabled": True, "allow_tf32": False}
+    return torch.ops.aten._convolution.default(*operands, **flags)
 
 
 def _pad(x: Tensor, pads: Ints, value: float | None = 0) -> Tensor:
@@ -25,7 +26,7 @@ def _pad(x: Tensor, pads: Ints, value: float | None = 0) -> Tensor:
 def _conv(
     x: Tensor, w: Tensor, b: Tensor | None = None, *, kernel_shape: Any = None, strides: Any = (1, 1),
     pads: Any = (0,) * 4, dilations: Any = (1, 1), group: int = 1,
-) -> Tensor:  # fmt: skip
+) -> Any:  # fmt: skip
     if pads[:2] != pads[2:]:
         x, pads = _pad(x, pads), (0,) * 4
     return without_tf32(x, w, b, strides, pads[:2], dilations, False, (0, 0), group)
