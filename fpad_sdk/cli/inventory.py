@@ -17,18 +17,15 @@ _NOT_NAMED = "(not named)"
 
 def say_inventory(found: Inventory) -> None:
     """Print the captures by person, finger and material, and what follows. Exit as onboarding would on a refusal."""
-    counts = Counter((*_finger(sample), _kind(sample)) for sample in found.usable)
-    kinds = sorted({kind for _, _, kind in counts})
-    wrong = Counter(map(_finger, found.wrong))
-    rows = [
-        (*finger, *(counts[*finger, kind] for kind in kinds), *[wrong[finger]] * bool(found.forecast))
-        for finger in sorted({(person, finger) for person, finger, _ in counts})
-    ]
-    totals = [sum(row[column] for row in rows) for column in range(2, len(rows[0]))] if rows else []
+    kinds = sorted({_kind(sample) for sample in found.usable})
+    columns = {kind: Counter(_finger(one) for one in found.usable if _kind(one) == kind) for kind in kinds}
+    if found.forecast:
+        columns["in error"] = Counter(map(_finger, found.wrong))
+    fingers = sorted({finger for column in columns.values() for finger in column})
+    rows = [(*finger, *(column[finger] for column in columns.values())) for finger in fingers]
     say(f"Usable captures: {len(found.usable)}")
-    if rows:
-        header = ("person", "finger", *kinds, *["in error"] * bool(found.forecast))
-        say_table(header, [*rows, ("all", "", *totals)], indent="  ")
+    totals = ("all", "", *(column.total() for column in columns.values()))
+    say_table(("person", "finger", *columns), [*rows, totals], indent="  ")
     say("", *(f"Note: {note}" for note in found.notes))
     if forecast := found.forecast:
         rates = {"live captures turned away": forecast.bpcer, "spoofs let in": forecast.apcer}

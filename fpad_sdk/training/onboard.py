@@ -62,7 +62,7 @@ def onboard(data: Data, output: ModelPath | None = None, *, dry_run: Literal[Tru
 def onboard(data: Data, output: ModelPath, *, dry_run: Literal[False] = False, **options: Any) -> OnboardingResult: ...
 @overload
 def onboard(data: Data, output: ModelPath | None, *, dry_run: bool, **options: Any) -> OnboardingResult | Inventory: ...
-def onboard(
+def onboard(  # type: ignore[misc]
     data: Data,
     output: ModelPath | None = None,
     *,

@@ -95,7 +95,8 @@ def _calibrated(
 
     main = values([profile.output], pipeline.pooling)
     if live.all():
-        calibration = Calibration(1.0, -float(np.clip(0, *(lower_limit(main, share) for share in bpcer))))
+        lowest, highest = (lower_limit(main, share) for share in bpcer)
+        calibration = Calibration(1.0, -min(max(0.0, lowest), highest))
     else:
         calibration = platt(main, live)
         if pipeline.pooling == "mean-logit":
