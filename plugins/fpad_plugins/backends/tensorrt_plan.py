@@ -22,6 +22,7 @@ _ON_JETSON = "On a Jetson, where pip can't install TensorRT, use JetPack's own, 
 # The compute capabilities that TensorRT-RTX 1.7 builds for, less Turing's 7.5: there it has no FP32 matrix product.
 _RTX_CAPABILITIES = ((8, 0), (8, 6), (8, 9), (12, 0), (12, 1))
 _JETSON_CAPABILITIES = ((8, 7), (11, 0))
+_QUANTISING = ("QuantizeLinear", "DequantizeLinear")
 _REVISION = 3  # Raise it when `PlanSpec.build` or `to_half` changes, so that cached plans are built again.
 
 
@@ -105,7 +106,15 @@ class PlanSpec:
 
     @property
     def onnx(self) -> bytes:
-        return self.graph.around(in_precision(self.pipeline, self.precision))
+        import onnx
+
+        model = onnx.load_from_string(self.graph.around(in_precision(self.pipeline, self.precision)))
+        # TensorRT takes every int8 constant for a quantised weight.
+        quantised = {name for node in model.graph.node if node.op_type in _QUANTISING for name in node.input}
+        for table in model.graph.initializer:
+            if table.data_type == onnx.TensorProto.INT8 and table.name not in quantised:
+                table.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(table).astype("i4"), table.name))
+        return bytes(model.SerializeToString())
 
     def key(self) -> dict[str, object]:
         return {
