@@ -26,7 +26,7 @@ def short_batches(monkeypatch):
 
 
 def like_a_gpu(**options):
-    engine = PadEngine(backend="torch", backend_options={"device": "cpu"}, **options)
+    engine = PadEngine(backend="torch", backend_options={"device": "cpu", **options})
     for _, backend in engine._loaded.values():
         backend.batch_size = 512
     return engine
@@ -75,6 +75,14 @@ def test_plain_prints_get_the_results_of_score_with_no_patch_cut_on_the_cpu(engi
     assert not prepared
     assert {result.decision.value for result in results} == {"bona_fide", "attack"}
     assert_same(results, [engine.score(one, reader) for one in prints * 2])
+
+
+def test_half_precision_passes_the_known_answers_and_keeps_its_tolerance(engine, prepared):
+    frames = [cv2.resize(simulate(seed, live=True), (312, 372)) for seed in range(8)]
+    results = like_a_gpu(precision="fp16").score_batch(frames, "biometrika-fx2000")
+    assert len(prepared) < 4
+    expected = engine.score_batch(frames, "biometrika-fx2000")
+    assert [one.score for one in results] == pytest.approx([one.score for one in expected], abs=1e-2)
 
 
 def test_raw_frames_of_a_mirrored_and_inverted_reader(engine, reader, prints, prepared):
