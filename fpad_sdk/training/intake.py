@@ -16,8 +16,10 @@ from fpad_sdk.evaluation.evidence import count_fingers
 from fpad_sdk.evaluation.trials import UNKNOWN_MATERIAL
 from fpad_sdk.fingers.period import ridge_period
 from fpad_sdk.fingers.survey import Finger, find_finger
+from fpad_sdk.interfaces import PatchExtractor
 from fpad_sdk.model.measurement import Measurement
 from fpad_sdk.model.validation import MIN_FINGERS, MIN_OF_CLASS, MIN_OF_MATERIAL, MINIMUM
+from fpad_sdk.scoring.preparation import prepare
 from fpad_sdk.sensor import Sensor
 
 # A fact about the reader is the median over at least this many captures, and is measured on at most that many.
@@ -54,7 +56,9 @@ class Inventory:
     wrong: tuple[Sample, ...] = ()
 
 
-def take_inventory(samples: Sequence[Sample], sensor: Sensor, dpi: float, *, live_only: bool) -> Inventory:
+def take_inventory(
+    samples: Sequence[Sample], sensor: Sensor, dpi: float, extractor: PatchExtractor, *, live_only: bool
+) -> Inventory:
     """Look at one reader's verified captures as a network that works at `dpi` would get them."""
     notes = []
     if live_only and (spoofs := [sample for sample in samples if not sample.live]):
@@ -71,11 +75,12 @@ def take_inventory(samples: Sequence[Sample], sensor: Sensor, dpi: float, *, liv
 
     def inspect(sample: Sample) -> tuple[bool, float | None, float | None]:
         capture = read_capture(sample.path, sensor).near(dpi)
-        finger = find_finger(capture, sensor)
+        shows = prepare(capture, dpi, extractor, sensor=sensor).reason is None
         if sample not in measured:
-            return finger.reason is None, None, None
+            return shows, None, None
+        finger = find_finger(capture, sensor)
         period = ridge_period(capture, finger)
-        return finger.reason is None, period and period * 25.4 / capture.dpi, _ground_level(capture, finger)
+        return shows, period and period * 25.4 / capture.dpi, _ground_level(capture, finger)
 
     found = list(in_order(lambda chunk: [inspect(sample) for sample in chunk], distinct))
     usable = [sample for sample, (shows, _, _) in zip(distinct, found, strict=True) if shows]

@@ -123,13 +123,13 @@ def onboard(  # type: ignore[misc]
     base = present if present and model is None else load_model(model)
     origin = base_model(base)
     parent = origin.pipeline(origin.base)
-    extractor_of(parent, registry)
+    extractor = extractor_of(parent, registry)
     checker = DataChecker(registry, [sensor], {**base.sensors, **(present or base).sensors}, progress)
     reader = checker.declare(id_of(sensor), dpi)
     given = checker.training_split(load_dataset(data, [reader.id]))
     sources = [] if source is None else _sources(checker.training_split(load_dataset(source)), reader.id, given)
     resolution = working_dpi(parent.dpi, reader, (one.sensor for one in origin.readers if one.pipeline == parent.id))
-    found = take_inventory(given, reader, resolution, live_only=live_only)
+    found = take_inventory(given, reader, resolution, extractor, live_only=live_only)
     refusals = [*found.refusals, *dropped_updates(present, found.usable, output)]
     if live_only and present and (held := present.reader(reader.id)) and held.validated:
         refusals.insert(0, _would_lose(output, reader.id))

@@ -72,7 +72,7 @@ def test_floors_hold_steady_among_25_captures_of_which_two_are_hard():
     for _ in range(40):
         skin = np.concatenate([rng.normal(2.5, 0.8, 23), rng.normal(-1.5, 1, 2)])
         floors.append(floors_within(0.04, {SKIN: skin}, np.ones(25, bool), 5)[SKIN])
-    assert np.quantile(floors, 0.1) > -0.3 and max(floors) <= 0.5
+    assert np.quantile(floors, 0.1) > -0.5 and max(floors) <= 0.5
 
 
 def test_a_prior_gives_way_where_it_would_turn_many_live_captures_away():

@@ -47,7 +47,7 @@ class GateKind:
     fit: Callable[[Features, Rows, Labels], Linear] | None = None
     pooling: Pooling = "mean-logit"
     part: float = 1.0
-    bounds: Callable[[Values, int], tuple[float, float]] = lambda live, people: (0.25, 0.5)
+    bounds: Callable[[Values, int], tuple[float, float]] = lambda live, people: (0.0, 0.5)
     accuses: bool = False
     degraded: bool = False
 
@@ -102,7 +102,7 @@ def _live_gaussian(features: Features, live: Rows, labels: Labels, most: int = 5
 
 def _distance_bounds(live: Values, people: int) -> tuple[float, float]:
     """In minus the log of a squared distance. Few people or captures understate how much fingers differ."""
-    floor = float(np.median(live)) - 0.8 - max(3 / people, 10 / len(live))
+    floor = float(np.median(live)) - 0.8 - max(3 / people, 15 / len(live))
     return floor, floor
 
 
@@ -116,7 +116,7 @@ QUALITY = GateKind(
     degraded=True,
 )
 # No spoof on any part of the finger: the live head again, on the worst patches.
-PARTIAL = GateKind(role="partial", pooling="worst-quarter", bounds=lambda live, people: (-2.3, 0.5), accuses=True)
+PARTIAL = GateKind(role="partial", pooling="worst-quarter", bounds=lambda live, people: (-2.5, 0.5), accuses=True)
 DISTANCE = GateKind(role="distance", fit=_live_gaussian, bounds=_distance_bounds)
 GATES = (SKIN, QUALITY, PARTIAL, DISTANCE)
 # Added by `fpad update`, which fits its head and its floor to one material's spoofs.
