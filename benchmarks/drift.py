@@ -18,7 +18,7 @@ from fpad_sdk import PadEngine
 from fpad_sdk.capture.read import read_capture
 from fpad_sdk.cli.output import say_table
 from fpad_sdk.datasets.load import load_dataset
-from fpad_sdk.evaluation import processing
+from fpad_sdk.evaluation.stress import processing
 from fpad_sdk.hosts.audit import AuditLog
 from fpad_sdk.hosts.monitor.assess import assess
 from fpad_sdk.hosts.monitor.records import read_logs

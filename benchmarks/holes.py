@@ -10,8 +10,8 @@ from fpad_sdk import Decision, PadEngine
 from fpad_sdk.capture.read import read_capture
 from fpad_sdk.datasets.load import load_dataset
 from fpad_sdk.datasets.splits import select
-from fpad_sdk.evaluation import processing as ops
-from fpad_sdk.evaluation.changes import covered
+from fpad_sdk.evaluation.stress import processing as ops
+from fpad_sdk.evaluation.stress.changes import covered
 
 
 def beside(live, pixels):

@@ -13,8 +13,8 @@ import fpad_sdk
 from fpad_sdk.capture.read import read_capture
 from fpad_sdk.datasets.load import load_dataset
 from fpad_sdk.datasets.splits import select
-from fpad_sdk.evaluation.stress import stress_test
-from fpad_sdk.training.casts import CASTS, imitate
+from fpad_sdk.evaluation.stress.runner import stress_test
+from fpad_sdk.training.data.casts import CASTS, imitate
 
 DEGRADATIONS = ["median", "bilateral", "morphology", "erosion", "resampling", "equalising"]
 KINDS_OF_CAST = ["filled", "stencil", "bubbled", "printed"]

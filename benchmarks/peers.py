@@ -21,7 +21,7 @@ from fpad_sdk.capture.finger import find_finger
 from fpad_sdk.capture.read import read_capture
 from fpad_sdk.datasets.load import load_dataset
 from fpad_sdk.datasets.splits import select
-from fpad_sdk.evaluation.stress import FAMILIES, stress_test
+from fpad_sdk.evaluation.stress.runner import FAMILIES, stress_test
 
 # The CNN takes a fifth of a second for each of about 50 changes to a capture.
 STRESS_EVERY = 6

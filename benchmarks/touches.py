@@ -19,7 +19,7 @@ from fpad_sdk import PadEngine
 from fpad_sdk.capture.read import read_capture
 from fpad_sdk.cli.output import say_table
 from fpad_sdk.datasets.load import load_dataset
-from fpad_sdk.evaluation import processing
+from fpad_sdk.evaluation.stress import processing
 from fpad_sdk.fingers.simulated_touch import simulate_touch
 
 

@@ -10,7 +10,7 @@ from fpad_sdk.cli.output import FAILED, say, say_table
 from fpad_sdk.datasets.sample import Sample
 
 if TYPE_CHECKING:
-    from fpad_sdk.training.intake import Inventory
+    from fpad_sdk.training.data.intake import Inventory
 
 _NOT_NAMED = "(not named)"
 

@@ -60,7 +60,7 @@ def evaluate(
 
 
 def _say_errors(evaluation: Evaluation, sensor: str) -> None:
-    from fpad_sdk.evaluation import tables  # It needs the `eval` extra.
+    from fpad_sdk.evaluation.report import tables  # It needs the `eval` extra.
 
     summary = evaluation.readers[sensor]
     say(f"Reader {sensor}: {tables.counts(summary)}, threshold {evaluation.thresholds[sensor]:.4g}", "")

@@ -19,20 +19,20 @@ from fpad_sdk.datasets.load import Data, load_dataset, sources
 from fpad_sdk.datasets.sample import Sample
 from fpad_sdk.engine import PadEngine
 from fpad_sdk.errors import SettingError
-from fpad_sdk.evaluation.bob_scores import write_scores
-from fpad_sdk.evaluation.deployment_tables import stress_name
 from fpad_sdk.evaluation.held_out import checked_split, look_up_readers, refuse_seen, score_samples
 from fpad_sdk.evaluation.intervals import as_rate
-from fpad_sdk.evaluation.matches import Comparison, read_matches
 from fpad_sdk.evaluation.metrics import summarise
-from fpad_sdk.evaluation.report import write_report
+from fpad_sdk.evaluation.report.bob_scores import write_scores
+from fpad_sdk.evaluation.report.deployment_tables import stress_name
+from fpad_sdk.evaluation.report.page import write_report
+from fpad_sdk.evaluation.report.verdict import Verdict, verdict_of
 from fpad_sdk.evaluation.results import Evaluation
-from fpad_sdk.evaluation.stress import StressRow, stress_test
-from fpad_sdk.evaluation.system import check_comparisons, system_errors
+from fpad_sdk.evaluation.stress.runner import StressRow, stress_test
+from fpad_sdk.evaluation.system.errors import check_comparisons, system_errors
+from fpad_sdk.evaluation.system.matches import Comparison, read_matches
+from fpad_sdk.evaluation.system.transactions import check_attempts, transactions_of
 from fpad_sdk.evaluation.thresholds import errors_by_threshold
-from fpad_sdk.evaluation.transactions import check_attempts, transactions_of
 from fpad_sdk.evaluation.trials import LOWEST_THRESHOLD, Trial, by_reader, distinct
-from fpad_sdk.evaluation.verdict import Verdict, verdict_of
 from fpad_sdk.model.file import ModelPath
 from fpad_sdk.model.validation import MAX_RATE
 from fpad_sdk.registry import Registry

@@ -4,15 +4,15 @@ from typing import Any
 
 from attrs import asdict, field, frozen
 
-from fpad_sdk.evaluation import deployment_tables
 from fpad_sdk.evaluation.metrics import Summary
-from fpad_sdk.evaluation.stress import StressRow
-from fpad_sdk.evaluation.system import SystemErrors
-from fpad_sdk.evaluation.tables import Table, caveats
+from fpad_sdk.evaluation.report import deployment_tables
+from fpad_sdk.evaluation.report.tables import Table, caveats
+from fpad_sdk.evaluation.report.verdict import Verdict
+from fpad_sdk.evaluation.stress.runner import StressRow
+from fpad_sdk.evaluation.system.errors import SystemErrors
+from fpad_sdk.evaluation.system.transactions import Transactions
 from fpad_sdk.evaluation.thresholds import ThresholdRow
-from fpad_sdk.evaluation.transactions import Transactions
 from fpad_sdk.evaluation.trials import Trial
-from fpad_sdk.evaluation.verdict import Verdict
 
 
 @frozen(kw_only=True)

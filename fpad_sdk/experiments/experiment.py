@@ -15,9 +15,9 @@ from fpad_sdk.datasets.load import Data, load_dataset
 from fpad_sdk.datasets.splits import fold_unit
 from fpad_sdk.errors import DatasetError, SettingError
 from fpad_sdk.evaluation.metrics import FDR
-from fpad_sdk.evaluation.report import write_report
-from fpad_sdk.evaluation.stress import FAMILIES
-from fpad_sdk.evaluation.tables import Table
+from fpad_sdk.evaluation.report.page import write_report
+from fpad_sdk.evaluation.report.tables import Table
+from fpad_sdk.evaluation.stress.runner import FAMILIES
 from fpad_sdk.experiments.budgets import Budgets, picked
 from fpad_sdk.experiments.presets import PRESETS
 from fpad_sdk.experiments.protocols import Plan, Request
@@ -28,7 +28,7 @@ from fpad_sdk.experiments.tables import attack_tables
 from fpad_sdk.experiments.tasks import Folder, Outcome, load_outcome
 from fpad_sdk.registry import Registry
 from fpad_sdk.sensor import Sensor
-from fpad_sdk.training.inputs import DataChecker, id_of
+from fpad_sdk.training.data.inputs import DataChecker, id_of
 
 _NOT_RUN = Outcome(failed="It has not run yet.")
 

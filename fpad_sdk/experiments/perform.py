@@ -18,7 +18,7 @@ from fpad_sdk.datasets.sample import Sample
 from fpad_sdk.engine import PadEngine
 from fpad_sdk.errors import DatasetError, FpadError
 from fpad_sdk.evaluation.held_out import score_samples
-from fpad_sdk.evaluation.stress import StressRow, stress_test
+from fpad_sdk.evaluation.stress.runner import StressRow, stress_test
 from fpad_sdk.evaluation.trials import Trial
 from fpad_sdk.experiments.records import LIVE_REJECTED, grouped
 from fpad_sdk.experiments.tasks import Folder, ModelTask, Outcome, load_outcome, save_outcome
@@ -30,11 +30,11 @@ from fpad_sdk.recipes import Recipe
 from fpad_sdk.registry import Registry
 from fpad_sdk.scoring.pooling import pool, sigmoid
 from fpad_sdk.scoring.preparation import extractor_of, prepare
+from fpad_sdk.training.generators.shared import SharedGenerator
 from fpad_sdk.training.learn import discard_checkpoints, learn
 from fpad_sdk.training.loop import predict
 from fpad_sdk.training.onboard import onboard
 from fpad_sdk.training.run import Run
-from fpad_sdk.training.shared_generator import SharedGenerator
 
 
 def perform(task: ModelTask, folder: Folder, registry: Registry, progress: bool = False) -> Outcome:

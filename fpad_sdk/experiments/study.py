@@ -12,7 +12,7 @@ from fpad_sdk.datasets.splits import assign_folds, fold_unit, group_of, select
 from fpad_sdk.datasets.verify import verify
 from fpad_sdk.errors import DatasetError, SettingError, UnknownSensorError
 from fpad_sdk.sensor import Sensor
-from fpad_sdk.training.inputs import DataChecker
+from fpad_sdk.training.data.inputs import DataChecker
 
 Samples = tuple[Sample, ...]
 # Data without splits gives one of this many folds to the test.

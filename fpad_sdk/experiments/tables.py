@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from scipy import stats
 
-from fpad_sdk.evaluation.tables import Table
+from fpad_sdk.evaluation.report.tables import Table
 from fpad_sdk.experiments.records import Record, grouped, values
 
 Records = Sequence[Record]

@@ -8,7 +8,7 @@ from fpad_sdk.model.file import specification
 from fpad_sdk.model.schema import FUSION, Pipeline, SensorProfile
 from fpad_sdk.model.validation import is_validated
 from fpad_sdk.network import SHARED_HEAD, live_output
-from fpad_sdk.training.folds import held_out_unit, scarce_casts
+from fpad_sdk.training.data.folds import held_out_unit, scarce_casts
 from fpad_sdk.training.gates.operating_point import HeldOut, operating_point
 from fpad_sdk.training.job import Job
 

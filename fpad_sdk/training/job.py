@@ -21,11 +21,11 @@ from fpad_sdk.recipes import Recipe
 from fpad_sdk.registry import Kind, Registry
 from fpad_sdk.scoring.preparation import prepare
 from fpad_sdk.sensor import Sensor
-from fpad_sdk.training.casts import CASTS
+from fpad_sdk.training.data.casts import CASTS
+from fpad_sdk.training.data.inputs import refuse_simulated_beside_real
+from fpad_sdk.training.data.views import DEGRADATIONS
 from fpad_sdk.training.gates.kinds import MATERIAL
-from fpad_sdk.training.inputs import refuse_simulated_beside_real
 from fpad_sdk.training.labels import labelled
-from fpad_sdk.training.views import DEGRADATIONS
 
 
 @frozen(kw_only=True)

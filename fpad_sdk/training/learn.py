@@ -15,10 +15,10 @@ from fpad_sdk.model.schema import Model, Provenance, SensorProfile
 from fpad_sdk.network import PadNetwork
 from fpad_sdk.recipes import recipe_as_dict
 from fpad_sdk.registry import Registry
-from fpad_sdk.training.corpus import Corpus, open_corpus
+from fpad_sdk.training.data.corpus import Corpus, open_corpus
+from fpad_sdk.training.data.folds import folds_of, folds_to_hold_out, training_part
 from fpad_sdk.training.estimate import estimate
 from fpad_sdk.training.export import export_pipeline
-from fpad_sdk.training.folds import folds_of, folds_to_hold_out, training_part
 from fpad_sdk.training.gates.operating_point import HeldOut
 from fpad_sdk.training.job import Job
 from fpad_sdk.training.loop import predict

@@ -13,7 +13,7 @@ from fpad_sdk.interfaces import Objective
 from fpad_sdk.network import PadNetwork
 from fpad_sdk.patches import NONE, PatchSet
 from fpad_sdk.recipes import Recipe
-from fpad_sdk.training.batches import Batches
+from fpad_sdk.training.data.batches import Batches
 from fpad_sdk.training.optimisers import make_optimiser
 from fpad_sdk.training.run import Run
 

@@ -14,9 +14,9 @@ from fpad_sdk.datasets.load import sources as sources_of
 from fpad_sdk.datasets.sample import Sample
 from fpad_sdk.errors import DatasetError, SettingError
 from fpad_sdk.evaluation.evidence import today
-from fpad_sdk.evaluation.report import write_report
+from fpad_sdk.evaluation.report.page import write_report
+from fpad_sdk.evaluation.report.verdict import Verdict, verdict_of
 from fpad_sdk.evaluation.trials import UNKNOWN_MATERIAL, Trial
-from fpad_sdk.evaluation.verdict import Verdict, verdict_of
 from fpad_sdk.model.file import ModelPath, check_writable, holds_model, load_model, model_to_bytes, update_model
 from fpad_sdk.model.merge import base_model, describe, overlay, updated_against, validated_readers_lost
 from fpad_sdk.model.schema import Model, SensorProfile
@@ -24,10 +24,10 @@ from fpad_sdk.model.validation import excess_errors, objections
 from fpad_sdk.registry import Registry
 from fpad_sdk.scoring.preparation import extractor_of
 from fpad_sdk.sensor import Sensor
+from fpad_sdk.training.data.folds import held_out_unit, scarce_casts
+from fpad_sdk.training.data.inputs import DataChecker, dropped_updates, id_of, refuse_simulated_beside_real
+from fpad_sdk.training.data.intake import Inventory, names_of, take_inventory
 from fpad_sdk.training.final_check import check_exported
-from fpad_sdk.training.folds import held_out_unit, scarce_casts
-from fpad_sdk.training.inputs import DataChecker, dropped_updates, id_of, refuse_simulated_beside_real
-from fpad_sdk.training.intake import Inventory, names_of, take_inventory
 from fpad_sdk.training.job import Job
 from fpad_sdk.training.labels import labelled
 from fpad_sdk.training.learn import discard_checkpoints, learn, rehearse

@@ -17,8 +17,8 @@ from fpad_sdk.model.validation import objections
 from fpad_sdk.recipes import Recipe, RecipeLike, load_recipe
 from fpad_sdk.registry import Registry
 from fpad_sdk.sensor import Sensor
+from fpad_sdk.training.data.inputs import DataChecker, dropped_updates, id_of, refuse_simulated_beside_real
 from fpad_sdk.training.final_check import check_exported
-from fpad_sdk.training.inputs import DataChecker, dropped_updates, id_of, refuse_simulated_beside_real
 from fpad_sdk.training.job import Job
 from fpad_sdk.training.learn import discard_checkpoints, learn
 from fpad_sdk.training.run import Run

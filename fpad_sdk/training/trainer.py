@@ -11,10 +11,10 @@ from fpad_sdk.model.schema import FUSION
 from fpad_sdk.network import SHARED_HEAD, PadNetwork, live_output, load_network
 from fpad_sdk.patches import NONE, PatchSet
 from fpad_sdk.registry import Registry
-from fpad_sdk.training.corpus import Corpus
+from fpad_sdk.training.data.corpus import Corpus
 from fpad_sdk.training.gates.kinds import gates_of
 from fpad_sdk.training.gates.linear import Features, Linear, Matrix, Rows, discriminant
-from fpad_sdk.training.generator_check import checked_output
+from fpad_sdk.training.generators.check import checked_output
 from fpad_sdk.training.job import Job
 from fpad_sdk.training.loop import features_of, fit
 from fpad_sdk.training.run import Run

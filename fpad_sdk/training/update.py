@@ -24,14 +24,14 @@ from fpad_sdk.recipes import Recipe
 from fpad_sdk.registry import Registry
 from fpad_sdk.scoring.preparation import extractor_of
 from fpad_sdk.sensor import Sensor
-from fpad_sdk.training.corpus import Corpus, open_corpus
+from fpad_sdk.training.data.corpus import Corpus, open_corpus
+from fpad_sdk.training.data.inputs import DataChecker, id_of
 from fpad_sdk.training.export import export_pipeline
 from fpad_sdk.training.final_check import check_exported
 from fpad_sdk.training.gates.floors import lower_limit
 from fpad_sdk.training.gates.kinds import MATERIAL
 from fpad_sdk.training.gates.linear import Linear, discriminant
 from fpad_sdk.training.gates.operating_point import HeldOut
-from fpad_sdk.training.inputs import DataChecker, id_of
 from fpad_sdk.training.job import Job
 from fpad_sdk.training.loop import features_of
 from fpad_sdk.training.run import Run

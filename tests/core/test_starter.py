@@ -3,7 +3,7 @@ import pytest
 import fpad_sdk
 from fpad_sdk import DatasetError, PadEngine
 from fpad_sdk.datasets.load import load_dataset
-from fpad_sdk.evaluation.stress import stress_test
+from fpad_sdk.evaluation.stress.runner import stress_test
 from fpad_sdk.model.file import STARTER
 from junk import junk_frames
 

@@ -14,7 +14,7 @@ from fpad_sdk._support.text import percent
 from fpad_sdk.datasets.sample import Sample
 from fpad_sdk.evaluation import metrics
 from fpad_sdk.evaluation.intervals import captures_needed, rate_of, upper_bound
-from fpad_sdk.evaluation.tables import caveats, reader_table
+from fpad_sdk.evaluation.report.tables import caveats, reader_table
 from fpad_sdk.evaluation.trials import Trial
 
 LIVE = [0.2, 0.45, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.99]

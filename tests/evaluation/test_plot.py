@@ -4,7 +4,7 @@ from xml.etree.ElementTree import fromstring
 
 import pytest
 
-from fpad_sdk.evaluation.plot import BLUE, Axis, Plot, Series
+from fpad_sdk.evaluation.report.plot import BLUE, Axis, Plot, Series
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import pytest
 
 from fpad_sdk._support.text import as_text
 from fpad_sdk.datasets.sample import Sample
-from fpad_sdk.evaluation.plot import Axis, Plot
-from fpad_sdk.evaluation.report import Chart, write_report
-from fpad_sdk.evaluation.tables import Table
+from fpad_sdk.evaluation.report.page import Chart, write_report
+from fpad_sdk.evaluation.report.plot import Axis, Plot
+from fpad_sdk.evaluation.report.tables import Table
 from fpad_sdk.evaluation.trials import Trial
 
 MARKUP = '<b onclick="x">{{ 7 * 7 }}$_$'

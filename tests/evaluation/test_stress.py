@@ -2,8 +2,8 @@ import numpy as np
 
 from fpad_sdk.capture.image import Capture
 from fpad_sdk.datasets.load import load_dataset
-from fpad_sdk.evaluation.changes import covered
-from fpad_sdk.evaluation.stress import FAMILIES, stress_test
+from fpad_sdk.evaluation.stress.changes import covered
+from fpad_sdk.evaluation.stress.runner import FAMILIES, stress_test
 from fpad_sdk.simulator import write_dataset
 
 

@@ -8,8 +8,8 @@ from pytest import approx
 
 from fpad_sdk import DatasetError, Decision
 from fpad_sdk.datasets.sample import Sample
-from fpad_sdk.evaluation.matches import Comparison, read_matches
-from fpad_sdk.evaluation.system import check_comparisons, system_errors
+from fpad_sdk.evaluation.system.errors import check_comparisons, system_errors
+from fpad_sdk.evaluation.system.matches import Comparison, read_matches
 from fpad_sdk.evaluation.trials import Trial
 
 

@@ -9,7 +9,7 @@ from pytest import approx
 from fpad_sdk import DatasetError
 from fpad_sdk.datasets.sample import Sample
 from fpad_sdk.evaluation.metrics import summarise
-from fpad_sdk.evaluation.transactions import check_attempts, transactions_of
+from fpad_sdk.evaluation.system.transactions import check_attempts, transactions_of
 from fpad_sdk.evaluation.trials import Trial
 
 SCORES = {"+": 0.9, "-": 0.1, "?": None}

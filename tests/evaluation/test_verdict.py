@@ -6,8 +6,8 @@ from attrs import evolve
 
 from fpad_sdk import Sensor
 from fpad_sdk.datasets.sample import Sample
+from fpad_sdk.evaluation.report.verdict import verdict_of
 from fpad_sdk.evaluation.trials import Trial
-from fpad_sdk.evaluation.verdict import verdict_of
 
 HASH = "0123456789abcdef" * 4
 

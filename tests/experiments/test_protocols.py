@@ -19,7 +19,7 @@ from fpad_sdk.experiments.tasks import Outcome, save_outcome
 from fpad_sdk.recipes import load_recipe
 from fpad_sdk.simulator import write_dataset
 from fpad_sdk.training import keys
-from fpad_sdk.training.folds import folds_of, folds_to_hold_out
+from fpad_sdk.training.data.folds import folds_of, folds_to_hold_out
 from vendors import install
 
 DPI = {"a": 500, "b": 500, "c": 500}

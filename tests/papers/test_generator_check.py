@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fpad_sdk.errors import ModelError, PluginError
-from fpad_sdk.training.generator_check import checked_output
+from fpad_sdk.training.generators.check import checked_output
 from paper_patches import drawn_patches, rows_of
 
 PATCHES = drawn_patches(each=8)

@@ -21,7 +21,7 @@ from fpad_sdk.patches import NONE
 from fpad_sdk.registry import Registry
 from fpad_sdk.toolkit.pretrained import load_pretrained
 from fpad_sdk.training.fidelity import orientation_change
-from fpad_sdk.training.generator_check import checked_output
+from fpad_sdk.training.generators.check import checked_output
 from fpad_sdk.training.run import Run
 from paper_patches import TINY, drawn_patches, rows_of
 

@@ -7,7 +7,7 @@ from fpad_sdk.patches import LABELS, PatchSet
 from fpad_sdk.registry import Registry
 from fpad_sdk.simulator import simulate
 from fpad_sdk.toolkit.ridges import ridge_period, rows_at_scale
-from fpad_sdk.training.rescaling import rescaled_patches
+from fpad_sdk.training.generators.rescaling import rescaled_patches
 from fpad_sdk.training.run import Run
 from paper_patches import TINY, drawn_patches
 

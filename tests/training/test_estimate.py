@@ -12,8 +12,8 @@ from fpad_sdk.model.file import load_model
 from fpad_sdk.patches import Patches
 from fpad_sdk.recipes import Recipe
 from fpad_sdk.scoring.preparation import Prepared
+from fpad_sdk.training.data.folds import folds_of, held_out_unit, scarce_casts
 from fpad_sdk.training.estimate import estimate
-from fpad_sdk.training.folds import folds_of, held_out_unit, scarce_casts
 from fpad_sdk.training.gates.linear import discriminant
 from fpad_sdk.training.gates.operating_point import HeldOut
 from fpad_sdk.training.job import Job

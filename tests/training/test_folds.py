@@ -7,7 +7,7 @@ from fpad_sdk.datasets.load import load_dataset
 from fpad_sdk.datasets.names import person_named
 from fpad_sdk.recipes import load_recipe
 from fpad_sdk.registry import Registry
-from fpad_sdk.training.folds import folds_of, held_out_unit
+from fpad_sdk.training.data.folds import folds_of, held_out_unit
 from fpad_sdk.training.job import Job
 from fpad_sdk.training.learn import learn
 from fpad_sdk.training.run import Run

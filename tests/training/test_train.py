@@ -16,7 +16,8 @@ from fpad_sdk.patches import LABELS, NONE, PatchSet
 from fpad_sdk.recipes import load_recipe
 from fpad_sdk.registry import Registry
 from fpad_sdk.simulator import simulate
-from fpad_sdk.training import batches, export, run
+from fpad_sdk.training import export, run
+from fpad_sdk.training.data import batches
 
 SMALL = {"steps": 160, "batch": 32, "views": 160, "folds": 2}
 READERS = [Sensor("a", 500), Sensor("b", 500)]

@@ -8,16 +8,16 @@ from fpad_sdk import Sensor, SettingError
 from fpad_sdk.capture.finger import find_finger
 from fpad_sdk.capture.image import Capture
 from fpad_sdk.datasets.load import load_dataset
-from fpad_sdk.evaluation.processing import blurred, faded
+from fpad_sdk.evaluation.stress.processing import blurred, faded
 from fpad_sdk.fingers.survey import unchecked_finger
 from fpad_sdk.patches import NONE
 from fpad_sdk.recipes import load_recipe
 from fpad_sdk.recipes.schema import Augmentation
 from fpad_sdk.registry import Registry
-from fpad_sdk.training import casts, views
-from fpad_sdk.training.augment import augment
-from fpad_sdk.training.batches import Batches
-from fpad_sdk.training.corpus import open_corpus
+from fpad_sdk.training.data import casts, views
+from fpad_sdk.training.data.augment import augment
+from fpad_sdk.training.data.batches import Batches
+from fpad_sdk.training.data.corpus import open_corpus
 from fpad_sdk.training.job import Job
 from fpad_sdk.training.optimisers import make_optimiser
 from fpad_sdk.training.run import Run

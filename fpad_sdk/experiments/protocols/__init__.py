@@ -6,15 +6,15 @@ from typing import Any
 from attrs import evolve, frozen
 
 from fpad_sdk.errors import DatasetError
-from fpad_sdk.evaluation.report import Chart
-from fpad_sdk.evaluation.tables import Table
+from fpad_sdk.evaluation.report.page import Chart
+from fpad_sdk.evaluation.report.tables import Table
 from fpad_sdk.experiments.budgets import Budgets
 from fpad_sdk.experiments.presets import BLIND
 from fpad_sdk.experiments.records import Record, grouped
 from fpad_sdk.experiments.study import Samples, Study
 from fpad_sdk.experiments.tasks import Folder, ModelTask
 from fpad_sdk.recipes import Recipe
-from fpad_sdk.training.folds import folds_by_class, folds_of
+from fpad_sdk.training.data.folds import folds_by_class, folds_of
 from fpad_sdk.training.job import Job
 from fpad_sdk.training.keys import code_of
 

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from fpad_sdk.datasets.splits import assign_folds, fold_unit
 from fpad_sdk.errors import DatasetError
-from fpad_sdk.evaluation.tables import Table
+from fpad_sdk.evaluation.report.tables import Table
 from fpad_sdk.experiments.protocols import ENGINE_NOTE, Plan, Request
 from fpad_sdk.experiments.records import Record, grouped
 from fpad_sdk.experiments.tables import RATES, Records, estimate_table, percent, table

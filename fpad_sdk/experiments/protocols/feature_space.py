@@ -5,8 +5,8 @@ import torch
 from attrs import evolve
 from sklearn.manifold import TSNE
 
-from fpad_sdk.evaluation.plot import BLUE, ORANGE, Axis, Plot, Series
-from fpad_sdk.evaluation.report import Chart
+from fpad_sdk.evaluation.report.page import Chart
+from fpad_sdk.evaluation.report.plot import BLUE, ORANGE, Axis, Plot, Series
 from fpad_sdk.experiments.perform import network_on_device, ungated_patches
 from fpad_sdk.experiments.protocols import Plan, Request, leave_one_sensor_out
 from fpad_sdk.experiments.records import Record

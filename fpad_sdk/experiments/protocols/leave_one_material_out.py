@@ -3,7 +3,7 @@
 from itertools import product
 
 from fpad_sdk.errors import DatasetError
-from fpad_sdk.evaluation.tables import Table
+from fpad_sdk.evaluation.report.tables import Table
 from fpad_sdk.experiments.protocols import RAW_NOTE, Plan, Request
 from fpad_sdk.experiments.records import Record, grouped
 from fpad_sdk.experiments.tables import UNSCORED, Records, mean, mean_over, table, where

@@ -1,7 +1,7 @@
 """Each reader in turn as the target of all the others: Tables 4 to 9 of the paper on UMG and ARL."""
 
 from fpad_sdk.errors import DatasetError
-from fpad_sdk.evaluation.tables import Table
+from fpad_sdk.evaluation.report.tables import Table
 from fpad_sdk.experiments.protocols import RAW_NOTE, Plan, Request, named
 from fpad_sdk.experiments.records import Record, grouped
 from fpad_sdk.experiments.study import Samples

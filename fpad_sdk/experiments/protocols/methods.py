@@ -7,7 +7,7 @@ from statistics import fmean
 
 from attrs import evolve
 
-from fpad_sdk.evaluation.tables import Table
+from fpad_sdk.evaluation.report.tables import Table
 from fpad_sdk.experiments.budgets import picked
 from fpad_sdk.experiments.protocols import ENGINE_NOTE, Plan, Request
 from fpad_sdk.experiments.protocols.onboarding import REFUSAL_NOTE, Plugins, base_of, fine_tuning

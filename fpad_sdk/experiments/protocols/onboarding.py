@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from fpad_sdk.evaluation.tables import Table
+from fpad_sdk.evaluation.report.tables import Table
 from fpad_sdk.experiments.budgets import picked
 from fpad_sdk.experiments.protocols import ENGINE_NOTE, Plan, Request
 from fpad_sdk.experiments.records import Record, grouped

@@ -2,7 +2,7 @@
 
 from attrs import evolve
 
-from fpad_sdk.evaluation.tables import Table
+from fpad_sdk.evaluation.report.tables import Table
 from fpad_sdk.experiments.protocols import RAW_NOTE, Plan, Request, named
 from fpad_sdk.experiments.records import Record, grouped
 from fpad_sdk.experiments.tables import UNSCORED, Records, mean, mean_over, table, where

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, tostring
 
 import numpy as np
 
-from fpad_sdk.evaluation.plot import BLUE, INK, ORANGE, Axis, Plot, Series, add
+from fpad_sdk.evaluation.report.plot import BLUE, INK, ORANGE, Axis, Plot, Series, add
 from fpad_sdk.hosts.monitor import tables
 from fpad_sdk.hosts.monitor.assess import DeviceReport, FleetReport
 from fpad_sdk.hosts.monitor.drift import WINDOW, Floats, moving_mean

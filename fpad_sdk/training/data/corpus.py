@@ -14,17 +14,17 @@ from fpad_sdk._support.threads import in_order
 from fpad_sdk.capture.image import Capture, Grey
 from fpad_sdk.capture.read import read_capture
 from fpad_sdk.errors import DatasetError
-from fpad_sdk.evaluation.processing import scaled
+from fpad_sdk.evaluation.stress.processing import scaled
 from fpad_sdk.fingers.survey import unchecked_finger
 from fpad_sdk.interfaces import PatchExtractor
 from fpad_sdk.patches import NONE, Patches, PatchSet
 from fpad_sdk.result import Reason
 from fpad_sdk.scoring.preparation import Prepared, prepare
-from fpad_sdk.training.casts import CASTS, imitate, stand_in
+from fpad_sdk.training.data.casts import CASTS, imitate, stand_in
+from fpad_sdk.training.data.views import DEGRADATIONS, Tiles, degraded, draw_kind, handled
+from fpad_sdk.training.generators.rescaling import rescaled_patches
 from fpad_sdk.training.job import Job
-from fpad_sdk.training.rescaling import rescaled_patches
 from fpad_sdk.training.run import Run
-from fpad_sdk.training.views import DEGRADATIONS, Tiles, degraded, draw_kind, handled
 
 _MAX_VIEWS = 120
 _FINE_DPI = 800

@@ -10,7 +10,7 @@ from fpad_sdk.datasets.names import person_named
 from fpad_sdk.datasets.sample import Sample
 from fpad_sdk.datasets.splits import Unit, assign_folds, finger_of, fold_unit, group_of
 from fpad_sdk.errors import DatasetError
-from fpad_sdk.training.corpus import Corpus
+from fpad_sdk.training.data.corpus import Corpus
 from fpad_sdk.training.job import Job
 
 # With at most this many spoofs, of at most this many people, one person is often all that there is of a kind of cast.

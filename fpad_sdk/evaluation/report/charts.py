@@ -10,7 +10,7 @@ from scipy import special
 
 from fpad_sdk.evaluation.curve import Ranking
 from fpad_sdk.evaluation.metrics import apcer, bpcer
-from fpad_sdk.evaluation.plot import BLUE, GREEN, INK, ORANGE, Axis, Plot, Series
+from fpad_sdk.evaluation.report.plot import BLUE, GREEN, INK, ORANGE, Axis, Plot, Series
 from fpad_sdk.evaluation.trials import Trial
 
 _DET_TICKS = np.array([0.00001, 0.0001, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 1.0])

@@ -7,7 +7,7 @@ from attrs import frozen
 from fpad_sdk._support.text import percent
 from fpad_sdk.datasets.splits import unit_of
 from fpad_sdk.evaluation.evidence import measure
-from fpad_sdk.evaluation.tables import interval
+from fpad_sdk.evaluation.report.tables import interval
 from fpad_sdk.evaluation.trials import READER_REASONS, UNKNOWN_MATERIAL, Trial
 from fpad_sdk.model.measurement import Measurement, Rate
 from fpad_sdk.model.validation import MAX_ACE, MAX_RATE, MINIMUM, excess_errors, missing_evidence, working_materials

@@ -16,8 +16,8 @@ from fpad_sdk.datasets.splits import group_of
 from fpad_sdk.errors import DatasetError
 from fpad_sdk.evaluation.curve import Floats
 from fpad_sdk.evaluation.intervals import ClassRates, mean_of, rate_of
-from fpad_sdk.evaluation.matches import Comparison
-from fpad_sdk.evaluation.transactions import TransactionRates, Try, transaction_rates
+from fpad_sdk.evaluation.system.matches import Comparison
+from fpad_sdk.evaluation.system.transactions import TransactionRates, Try, transaction_rates
 from fpad_sdk.evaluation.trials import Trial
 from fpad_sdk.model.measurement import Rate
 

@@ -13,8 +13,8 @@ from fpad_sdk.capture.image import Capture, Grey
 from fpad_sdk.capture.read import read_capture
 from fpad_sdk.datasets.sample import Sample
 from fpad_sdk.engine import PadEngine
-from fpad_sdk.evaluation import processing as ops
-from fpad_sdk.evaluation.changes import HANDLING, PROCESSING, covered, two_in_a_row
+from fpad_sdk.evaluation.stress import processing as ops
+from fpad_sdk.evaluation.stress.changes import HANDLING, PROCESSING, covered, two_in_a_row
 from fpad_sdk.result import Decision
 from fpad_sdk.sensor import Sensor
 from fpad_sdk.simulator import DPI, simulate

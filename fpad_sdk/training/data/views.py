@@ -12,7 +12,7 @@ from attrs import frozen
 from numpy.random import Generator
 
 from fpad_sdk.capture.image import Capture, Grey, Points
-from fpad_sdk.evaluation import processing as ops
+from fpad_sdk.evaluation.stress import processing as ops
 from fpad_sdk.fingers.frames import CELL, DPI
 
 Transform = Callable[[Grey, Generator], Grey]

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from fpad_sdk._support.text import percent
-from fpad_sdk.evaluation.stress import StressRow
-from fpad_sdk.evaluation.system import TARGET_FMR, SystemErrors
-from fpad_sdk.evaluation.tables import Table, interval
+from fpad_sdk.evaluation.report.tables import Table, interval
+from fpad_sdk.evaluation.stress.runner import StressRow
+from fpad_sdk.evaluation.system.errors import TARGET_FMR, SystemErrors
+from fpad_sdk.evaluation.system.transactions import TransactionRates, Transactions
 from fpad_sdk.evaluation.thresholds import ThresholdRow
-from fpad_sdk.evaluation.transactions import TransactionRates, Transactions
 from fpad_sdk.model.measurement import Rate
 from fpad_sdk.model.validation import MAX_RATE
 

@@ -13,7 +13,7 @@ from fpad_sdk.model.schema import FUSION
 from fpad_sdk.network import SHARED_HEAD, live_output
 from fpad_sdk.patches import NONE, PatchSet
 from fpad_sdk.recipes import Recipe
-from fpad_sdk.training.augment import augment
+from fpad_sdk.training.data.augment import augment
 from fpad_sdk.training.gates.kinds import GATES
 
 # Of degraded live captures and spoofs, for the live head. Given to spoofs alone, processing becomes their mark.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpad_sdk.capture.image import Capture, Grey
-from fpad_sdk.evaluation import processing as ops
+from fpad_sdk.evaluation.stress import processing as ops
 from fpad_sdk.fingers.survey import find_finger
 
 Change = Callable[[Grey], NDArray[Any]]

@@ -15,8 +15,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from fpad_sdk.capture.image import Capture, Grey
-from fpad_sdk.evaluation.processing import as_grey, blurred, faded, scaled
-from fpad_sdk.training.views import chain, log_uniform, random_filter
+from fpad_sdk.evaluation.stress.processing import as_grey, blurred, faded, scaled
+from fpad_sdk.training.data.views import chain, log_uniform, random_filter
 
 Field = NDArray[Any]  # Grey levels as float32.
 _ROUGH = ("ragged", "porous")

@@ -14,13 +14,13 @@ from fpad_sdk._support.outputs import REPORT, OutputPath, write_output
 from fpad_sdk._support.text import percent
 from fpad_sdk.capture.read import read_capture
 from fpad_sdk.errors import ImageError
-from fpad_sdk.evaluation import tables as text
-from fpad_sdk.evaluation.charts import det_plot, score_chart
 from fpad_sdk.evaluation.metrics import Summary, summarise
-from fpad_sdk.evaluation.plot import Plot
-from fpad_sdk.evaluation.tables import Table
+from fpad_sdk.evaluation.report import tables as text
+from fpad_sdk.evaluation.report.charts import det_plot, score_chart
+from fpad_sdk.evaluation.report.plot import Plot
+from fpad_sdk.evaluation.report.tables import Table
+from fpad_sdk.evaluation.report.verdict import Verdict
 from fpad_sdk.evaluation.trials import Trial, by_reader
-from fpad_sdk.evaluation.verdict import Verdict
 from fpad_sdk.model.measurement import Rate
 from fpad_sdk.sensor import Sensor
 
@@ -66,7 +66,7 @@ def write_report(
     ]
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters |= {"base64": lambda data: base64.b64encode(data).decode(), "thumbnail": _thumbnail}
-    template = environment.from_string(resources.files(__package__).joinpath("report.html").read_text("utf-8"))
+    template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text("utf-8"))
     overview = _overview({reader["name"]: reader["summary"] for reader in readers})
     contents = {"verdicts": verdicts, "notes": notes, "tables": [overview, *tables], "charts": figures}
     write_output(path, REPORT, template.render(contents, title=title, pictures=pictures, readers=readers))

@@ -1,0 +1,1 @@
+"""What people read: the verdict, tables, charts and the page. `plot` needs no extra."""

@@ -1,0 +1,1 @@
+"""The stress test, and the changes that it makes to captures."""

@@ -1,0 +1,1 @@
+"""Errors together with the host's matcher, and over a transaction of several tries."""

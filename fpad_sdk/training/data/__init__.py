@@ -1,0 +1,1 @@
+"""From captures to batches: intake, folds, views, imitated casts and augmentation."""
