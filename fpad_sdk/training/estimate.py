@@ -12,7 +12,7 @@ from fpad_sdk.training.data.folds import held_out_unit, scarce_casts
 from fpad_sdk.training.gates.operating_point import HeldOut, operating_point
 from fpad_sdk.training.job import Job
 
-_MOST_LIVE_ONLY_BPCER = 0.22
+_MOST_LIVE_ONLY_BPCER = 0.25
 
 
 def estimate(job: Job, pipeline: Pipeline, held: list[HeldOut]) -> tuple[SensorProfile, list[Trial]]:

@@ -21,7 +21,7 @@ from fpad_sdk.training.run import Run
 
 # Imitations only stand for real spoofs. So a discriminant against them is shrunk hard, which keeps it off their
 # quirks, and its boundary lies near live skin: real spoofs fall about halfway between the two.
-_AGAINST_REAL, _AGAINST_IMITATIONS = {"shrinkage": 0.03}, {"shrinkage": 0.3, "boundary": 0.75}
+_AGAINST_REAL, _AGAINST_IMITATIONS = {"shrinkage": 0.03}, {"shrinkage": 0.3, "boundary": 0.78}
 
 
 class Trainer:
