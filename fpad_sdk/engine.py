@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Mapping
 from functools import partial
 from operator import length_hint
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
@@ -31,9 +31,6 @@ from fpad_sdk.scoring.preparation import extractor_of
 from fpad_sdk.scoring.route import Route
 from fpad_sdk.scoring.touch import judge_touch
 from fpad_sdk.sensor import Sensor
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _MAX_ROUTES = 256
 _MAX_FRAME_PATHS = 8  # Each holds memory on the device.
@@ -216,7 +213,9 @@ class PadEngine:
         threads = threads if workers is None else whole_number("workers", workers)
         return list(in_order(partial(score_chunk, route, threshold, frames), items, chunk, threads))
 
-    def map(self, work: Callable[[PadEngine, T], R], items: Iterable[T], *, processes: Processes = 1) -> Generator[R]:
+    def map[T, R](
+        self, work: Callable[[PadEngine, T], R], items: Iterable[T], *, processes: Processes = 1
+    ) -> Generator[R]:
         """Yield `work(engine, item)` for each item, in input order, from several processes if asked.
 
         This process works too. Worker processes start only for more than about a second of work, each with a copy
@@ -248,7 +247,7 @@ class PadEngine:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _spread(
+    def _spread[T, R](
         self, work: Callable[[PadEngine, list[T]], list[R]], items: Iterable[T], processes: int, at_least: int
     ) -> Generator[R]:
         threads = 1 if any(backend.batch_size for _, backend in self._loaded.values()) else 2

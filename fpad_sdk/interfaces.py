@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 from attrs import frozen
@@ -44,8 +44,6 @@ __all__ = [
     "Sensor",
     "TrainingContext",
 ]
-
-T = TypeVar("T")
 
 
 @runtime_checkable
@@ -147,7 +145,11 @@ class FrameRunner(Protocol):
     """A `BatchGraph` on a device."""
 
     def run(self, frames: Sequence[Grey], /) -> NDArray[np.float32]:
-        """A row for each frame, for any number of them. Thread-safe."""
+        """A row for each frame. Thread-safe.
+
+        Args:
+            frames: Any number of them, each of the graph's `shape`.
+        """
 
     def close(self) -> None:
         """Release the device. Calling it twice is harmless."""
@@ -199,7 +201,7 @@ class TrainingContext(Protocol):
             *key: As for `rng`.
         """
 
-    def track(self, items: Iterable[T], label: str, total: int) -> Iterable[T]:
+    def track[T](self, items: Iterable[T], label: str, total: int) -> Iterable[T]:
         """The items, with a progress bar if the user wants one.
 
         Args:

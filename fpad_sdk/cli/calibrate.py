@@ -1,6 +1,5 @@
 """`fpad calibrate`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -18,9 +17,7 @@ if TYPE_CHECKING:
 
 def calibrate(
     data: options.Data,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="The .fpad file to write. A dry run needs none.")
-    ] = None,
+    output: options.OutputUnlessDry = None,
     model: options.Model = None,
     sensors: options.Sensors = None,
     bpcer: Annotated[

@@ -46,22 +46,10 @@ def train(
 
     The output's other readers are kept. An interrupted run resumes when the same command is given again.
     """
-    readers, dpi = declared.readers(sensors or ())
+    arguments = options.given(locals(), declared=None, settings=parse_settings(settings or []), progress=True)
+    arguments["sensors"], arguments["dpi"] = declared.readers(sensors or ())
     with _resumable():
-        model = fpad_sdk.train(
-            data,
-            output,
-            sensors=readers,
-            dpi=dpi,
-            recipe=recipe,
-            settings=parse_settings(settings or []),
-            seed=seed,
-            target=target,
-            domains=domains,
-            terms=terms or (),
-            sheets=sheets,
-            progress=True,
-        )
+        model = fpad_sdk.train(**arguments)
     if _is_main_process():
         for profile in model.readers:
             if profile.pipeline == model.base:
@@ -76,12 +64,8 @@ def onboard(
     data: options.Data,
     sensor: options.Sensor,
     declared: Declaration,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="The .fpad file to write. A dry run needs none.")
-    ] = None,
-    model: Annotated[
-        Path | None, Option("--model", "-m", metavar="BASE", help="Default: the output if it exists, else the starter.")
-    ] = None,
+    output: options.OutputUnlessDry = None,
+    model: options.StartingModel = None,
     seed: options.Seed = 0,
     live_only: Annotated[
         bool, Option("--live-only", help="Do with 25 live captures. The reader decides only with --allow-unvalidated.")
@@ -106,25 +90,10 @@ def onboard(
 
     No other reader's scores change. If the estimated error is too high, no model is written.
     """
+    arguments = options.given(locals(), declared=None, settings=parse_settings(settings or []), progress=True)
+    arguments["sensor"] = declared.reader(sensor, model, output)
     with _resumable():
-        done: Any = fpad_sdk.onboard(
-            data,
-            output,
-            sensor=declared.reader(sensor, model, output),
-            model=model,
-            seed=seed,
-            live_only=live_only,
-            dry_run=dry_run,
-            source=source,
-            adapter=adapter,
-            arl=arl,
-            settings=parse_settings(settings or []),
-            terms=terms or (),
-            report=report,
-            pictures=pictures,
-            sheets=sheets,
-            progress=True,
-        )
+        done: Any = fpad_sdk.onboard(**arguments)
     if dry_run:
         say_inventory(done)
     elif _is_main_process():

@@ -14,6 +14,12 @@ Data = Annotated[Path, Argument(metavar="DATA", help=DATA_HELP)]
 Model = Annotated[Path | None, Option("--model", "-m", metavar="FILE", help=MODEL_HELP)]
 ModelArgument = Annotated[Path | None, Argument(metavar="MODEL", help=MODEL_HELP)]
 Output = Annotated[Path, Option("--output", "-o", metavar="FILE", help="The .fpad file to write.")]
+OutputUnlessDry = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="The .fpad file to write. A dry run needs none.")
+]
+StartingModel = Annotated[
+    Path | None, Option("--model", "-m", metavar="FILE", help="Default: the output if it exists, else the starter.")
+]
 Sensor = Annotated[str, Option("--sensor", "-s", metavar="ID", help="The reader: see `fpad sensors`.")]
 Sensors = Annotated[
     list[str] | None,

@@ -1,10 +1,5 @@
 """`fpad update`."""
 
-from pathlib import Path
-from typing import Annotated
-
-from typer import Option
-
 import fpad_sdk
 from fpad_sdk.cli import options
 from fpad_sdk.cli.calibrate import say_errors_before_and_after
@@ -16,9 +11,7 @@ def update(
     data: options.Data,
     sensor: options.Sensor,
     output: options.Output,
-    model: Annotated[
-        Path | None, Option("--model", "-m", metavar="FILE", help="Default: the output if it exists, else the starter.")
-    ] = None,
+    model: options.StartingModel = None,
     seed: options.Seed = 0,
 ) -> None:
     """Teach a reader to stop a new material, from 5 or more spoofs of it and 20 or more live captures.

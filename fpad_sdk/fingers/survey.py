@@ -58,7 +58,7 @@ class Finger:
 
 
 @frozen
-class Summary:
+class FrameSummary:
     """The findings on a frame, or on a region of one. `cells` is the mask's column, row, width and height."""
 
     reason: Reason | None
@@ -68,7 +68,7 @@ class Summary:
     hints: tuple[Hint, ...]
 
     @classmethod
-    def of(cls, values: list[float], dpi: float) -> Summary:
+    def of(cls, values: list[float], dpi: float) -> FrameSummary:
         """From one frame's `summary` in the graph."""
         code, is_single, ground, contrast, sharpness, level, count, *lines = values
         widths, heights, quality = lines[: int(count)], lines[int(count) :], Quality(int(ground), contrast, sharpness)
@@ -81,7 +81,7 @@ class Summary:
 class Survey:
     """A summary with its maps, and the pixels and centres of the patches if the graph cut them."""
 
-    summary: Summary
+    summary: FrameSummary
     finger: Finger
     patches: tuple[Grey, NDArray[np.float32]] | None = None
 
@@ -131,13 +131,13 @@ def survey(
     graph = capture.dpi, cut, factor, bool(given)
     session = _session(*graph, pixels.shape if _is_usual(graph, pixels.shape) else None)
     values, mask, contrast, *patches = session(pixels[None], *given)
-    summary, mask = Summary.of(values.ravel().tolist(), capture.dpi), mask[0, 0]
+    summary, mask = FrameSummary.of(values.ravel().tolist(), capture.dpi), mask[0, 0]
     if too_small:
         summary = evolve(summary, reason=Reason.NO_FINGER, is_single=True)
     if summary.reason and not given:
         if is_small_print(capture, sensor):
             hints = tuple(hint for hint in summary.hints if hint not in (Hint.TOO_LITTLE_AREA, Hint.OFF_THE_EDGE))
-            summary = Summary(None, True, (0, 0, *mask.shape[::-1]), summary.quality, hints)
+            summary = FrameSummary(None, True, (0, 0, *mask.shape[::-1]), summary.quality, hints)
             mask, patches = np.ones_like(mask), []
         elif summary.reason is Reason.NO_FINGER and is_small_piece(capture, [side * cell for side in summary.cells]):
             summary = evolve(summary, reason=Reason.POOR_CAPTURE)

@@ -69,10 +69,6 @@ class Calibration:
     slope: float = field(default=1.0, validator=validators.gt(0))
     offset: float = 0.0
 
-    def apply(self, logits: list[float]) -> list[float]:
-        slope, offset = self.slope, self.offset
-        return [slope * logit + offset for logit in logits]
-
 
 @frozen(kw_only=True)
 class Gate:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fpad_sdk.capture.image import Capture, Grey
 from fpad_sdk.errors import BackendError, ModelError
-from fpad_sdk.fingers.survey import Summary
+from fpad_sdk.fingers.survey import FrameSummary
 from fpad_sdk.graph.serialise import serialise
 from fpad_sdk.graph.session import Session
 from fpad_sdk.graph.tensor import Tensor, concat
@@ -59,7 +59,7 @@ class FramePath:
         no_pixels, results = np.empty((0, 0, 0), np.uint8), {}
         parts = np.isfinite(rows).all(1).tolist(), rows[:, :summaries].tolist(), points, rows[:, centres:]
         for (index, capture), finite, values, places, verdict in zip(captures.items(), *parts, strict=True):
-            if finite and (summary := Summary.of(values, dpi)).is_single and not summary.reason:
+            if finite and (summary := FrameSummary.of(values, dpi)).is_single and not summary.reason:
                 prepared = one_finger(capture, summary, Patches(no_pixels, places))
                 results[index] = rule.result(prepared, verdict, rule.profile.threshold)
         return results

@@ -12,7 +12,7 @@ from fpad_sdk.errors import FpadError, ModelError, PluginError, SettingError
 from fpad_sdk.fingers.frames import cell_size
 from fpad_sdk.fingers.slaps import Segmented, split_fingers
 from fpad_sdk.fingers.small import check_reader_size, is_whole_small_frame
-from fpad_sdk.fingers.survey import Finger, GraphExtractor, Summary, Survey, survey
+from fpad_sdk.fingers.survey import Finger, FrameSummary, GraphExtractor, Survey, survey
 from fpad_sdk.interfaces import PatchExtractor
 from fpad_sdk.model.schema import Pipeline
 from fpad_sdk.patches import Patches
@@ -76,7 +76,7 @@ def prepare(
     return one_finger(capture, whole.summary, patches)
 
 
-def one_finger(capture: Capture, summary: Summary, patches: Patches) -> Prepared:
+def one_finger(capture: Capture, summary: FrameSummary, patches: Patches) -> Prepared:
     """A frame that is judged whole. The patches are centred in the capture's pixels."""
     count = len(patches.centres)
     reason = summary.reason or (None if count else Reason.POOR_CAPTURE)

@@ -50,11 +50,6 @@ def measure_translation(
     translated.
 
     Args:
-        patches: The real patches, with any rescaled ones.
-        rows: The rows to measure on.
-        generator: A generator that has been fitted.
-        target: The reader to translate to.
-        run: The device and the seed.
         texture_only: Show the classifier standardised patches, so that brightness and gain can't fool it.
         steps: How long the classifier trains.
     """
@@ -96,12 +91,7 @@ def measure_translation(
 
 
 def orientation_change(sources: Grey, outputs: Grey) -> NDArray[np.float64]:
-    """Degrees, 0 to 90, between the ridges of each block that isn't flat in the source. Wiped out counts as 90.
-
-    Args:
-        sources: N x size x size.
-        outputs: Their translations.
-    """
+    """Degrees, 0 to 90, between the ridges of each block that isn't flat in the source. Wiped out counts as 90."""
     before, after = ridge_flow(sources), ridge_flow(outputs)
     degrees = np.where(after == 0, 90, np.abs(np.angle(after * before.conj(), deg=True)) / 2)
     return degrees[before != 0] if before.any() else np.array([90.0])

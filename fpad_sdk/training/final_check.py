@@ -24,14 +24,8 @@ def check_exported(
 ) -> list[str]:
     """Refuse a model that is grossly worse than its stored estimate, which comes from the folds' networks.
 
-    Args:
-        samples: The captures that it was made from. Those of readers that it lacks are skipped.
-
-    Returns:
-        A note for each such reader that is not validated: it gives no decisions, so it is not refused.
-
-    Raises:
-        DatasetError: A validated reader errs far more on these captures than its estimate says.
+    `samples` are the captures that it was made from. A validated reader that errs far more on them is a `DatasetError`.
+    Any other gets a note, which is returned: it gives no decisions, so it is not refused.
     """
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.fpad")

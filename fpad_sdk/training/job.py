@@ -25,7 +25,6 @@ from fpad_sdk.training.data.casts import CASTS
 from fpad_sdk.training.data.inputs import refuse_simulated_beside_real
 from fpad_sdk.training.data.views import DEGRADATIONS
 from fpad_sdk.training.gates.kinds import MATERIAL
-from fpad_sdk.training.labels import labelled
 
 
 @frozen(kw_only=True)
@@ -128,3 +127,12 @@ class Job:
         labels["live"] = np.where(self.labelled, [one.live for one in captures], NONE)
         labels["material"] = [NONE if one.live else materials.index(one.material or "unknown") for one in captures]
         return PatchSet(np.broadcast_to(np.uint8(0), (len(captures), size, size)), labels, readers, materials)
+
+
+def labelled(samples: Sequence[Sample], domains: Sequence[Sample] = (), *, imitated: bool = False) -> list[bool]:
+    """Whether each of `samples`, and then each of `domains`, is trained on with its label.
+
+    A reader's live captures with no spoofs to set against them would teach "this reader means live".
+    """
+    with_spoofs = {sample.sensor for sample in samples if not sample.live}
+    return [imitated or sample.sensor in with_spoofs for sample in samples] + [False] * len(domains)

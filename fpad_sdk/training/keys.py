@@ -23,11 +23,7 @@ _NEVER_RUN = ("fpad_sdk/cli", "fpad_sdk/hosts", "fpad_sdk/scaffold", "fpad_sdk/t
 
 
 def digest(*facts: Any) -> str:
-    """A short hash.
-
-    Args:
-        *facts: JSON values and attrs instances. A sample counts by its content and labels, so the data may move.
-    """
+    """A short hash of JSON and attrs values. A sample counts by its content and labels, so the data may move."""
     return hashlib.sha256(json.dumps(facts, sort_keys=True, default=_facts).encode()).hexdigest()[:20]
 
 

@@ -19,7 +19,7 @@ from fpad_sdk.training.run import Run
 
 _WARM_UP = 0.1
 _CHUNK_PIXELS = 2**18
-_SETTLING_BATCHES = 30
+_BATCH_NORM_BATCHES = 30
 _LARGE_BLOCK = 31 * 2**20
 
 
@@ -60,7 +60,7 @@ def fit(
             group["lr"] = recipe.learning_rate * (_one_cycle(step, total) if recipe.schedule == "one-cycle" else 1)
         optimiser.step()
         optimiser.zero_grad()
-    _settle_batch_norm(network, batches, run, min(total, _SETTLING_BATCHES))
+    _recompute_batch_norm(network, batches, run, min(total, _BATCH_NORM_BATCHES))
     if not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
         raise SettingError("The training diverged, so nothing was written. Lower the recipe's learning_rate.")
 
@@ -86,7 +86,7 @@ def _one_cycle(step: int, total: int) -> float:
     return done / _WARM_UP if done < _WARM_UP else 0.5 + 0.5 * math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))
 
 
-def _settle_batch_norm(network: PadNetwork, batches: Batches, run: Run, count: int) -> None:
+def _recompute_batch_norm(network: PadNetwork, batches: Batches, run: Run, count: int) -> None:
     """Measure the statistics anew for the final weights: the running ones lag, and differ between processes."""
     run.seed_torch(run.stage, "settling")
     rng = run.rng(run.stage, "settling")

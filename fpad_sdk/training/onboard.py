@@ -28,8 +28,7 @@ from fpad_sdk.training.data.folds import held_out_unit, scarce_casts
 from fpad_sdk.training.data.inputs import DataChecker, dropped_updates, id_of, refuse_simulated_beside_real
 from fpad_sdk.training.data.intake import Inventory, names_of, take_inventory
 from fpad_sdk.training.final_check import check_exported
-from fpad_sdk.training.job import Job
-from fpad_sdk.training.labels import labelled
+from fpad_sdk.training.job import Job, labelled
 from fpad_sdk.training.learn import discard_checkpoints, learn, rehearse
 from fpad_sdk.training.onboarding_recipe import nearest_reader, onboarding_recipe, working_dpi
 from fpad_sdk.training.run import Run

@@ -6,7 +6,7 @@ import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,18 +20,14 @@ if torch.distributed.is_available():
     # Imported after a process group is made, this would keep it alive in default arguments, past its destruction.
     import torch.distributed.nn
 
-T = TypeVar("T")
 _CHECKPOINT_SECONDS = 20.0
 
 
 class Run:
     """One training run, in one process or in each of several under `torchrun` or `accelerate launch`.
 
-    Plugins get it as a `TrainingContext`, which documents the members that they may use.
-
-    Args:
-        folder: Holds the checkpoints. Without one, nothing is saved.
-        sheets: Where a generator may put pictures of its output.
+    Plugins get it as a `TrainingContext`, which documents the members that they may use. `folder` holds the
+    checkpoints: without one, nothing is saved.
     """
 
     def __init__(
@@ -54,7 +50,7 @@ class Run:
     def seed_torch(self, *key: str | int) -> None:
         torch.manual_seed(int(self.rng(*key).integers(2**63)))
 
-    def track(self, items: Iterable[T], label: str, total: int) -> Iterable[T]:
+    def track[T](self, items: Iterable[T], label: str, total: int) -> Iterable[T]:
         if not self.progress:
             return items
         return track(items, f"{self.stage} {label}".strip(), total=total, console=Console(stderr=True))
@@ -113,5 +109,4 @@ def _has_bfloat16(device: torch.device) -> bool:
     """Emulated bfloat16, as on GPUs before Ampere and on most CPUs, is slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    capabilities = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
-    return bool(capabilities.get("avx512_bf16", False))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16", False))

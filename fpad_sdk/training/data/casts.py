@@ -24,7 +24,7 @@ _COARSE = 4  # Smooth fields are computed at a quarter of the resolution.
 
 
 @frozen(eq=False, slots=False)
-class _Print:
+class _Source:
     """The source of a cast. `unit` is the length of one pixel at 500 dpi, in this print's pixels."""
 
     grey: Field
@@ -105,32 +105,32 @@ def _mixed(field: Field, other: Field, share: Field | float) -> Field:
     return np.asarray(field + (other - field) * share, np.float32)
 
 
-def _smeared(p: _Print, field: Field) -> Field:
+def _smeared(p: _Source, field: Field) -> Field:
     """A soft material, which holds no pores."""
     cast = p.along_ridges(field, p.between(1.3, 3.5))
     mean = p.smooth(cast, 5)
     return np.asarray(np.minimum(mean + (cast - mean) * p.between(1, 1.5), p.light + 3))
 
 
-def _filled(p: _Print, field: Field) -> Field:
+def _filled(p: _Source, field: Field) -> Field:
     """A mould that closed the pores and the finest creases."""
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(p.between(2.2, 3.8) * p.unit) | 1,) * 2)
     return p.along_ridges(np.asarray(cv2.morphologyEx(field, cv2.MORPH_OPEN, disc)), p.between(0.5, 1.8))
 
 
-def _stencil(p: _Print, field: Field, roughness: float = 0.0) -> Field:
+def _stencil(p: _Source, field: Field, roughness: float = 0.0) -> Field:
     """A mould that was etched from a binarised picture."""
     relief = p.relief(blurred(p.along_ridges(field, p.between(0.8, 3.5)), p.between(0.3, 1) * p.unit))
     relief += p.noise(p.between(0.6, 1.6) * p.unit) * (roughness or p.between(0, 0.25))
     return p.shaded(relief + p.between(-0.7, 0.6) + 0.2 * p.noise(20 * p.unit), p.between(1.2, 4))
 
 
-def _ragged(p: _Print, field: Field) -> Field:
+def _ragged(p: _Source, field: Field) -> Field:
     """The same from a lifted print, whose edges are torn."""
     return _stencil(p, field, p.between(0.35, 1.0))
 
 
-def _rendered(p: _Print, field: Field) -> Field:
+def _rendered(p: _Source, field: Field) -> Field:
     """A drawing of the pattern, with pores of its own."""
     relief = p.relief(blurred(p.along_ridges(field, p.between(2, 4)), p.between(0.6, 1.3) * p.unit))
     pores = np.clip(p.noise(p.between(0.8, 1.8) * p.unit) - p.between(0.6, 1.6), 0, 1) * np.clip(-relief - 0.4, 0, 1)
@@ -138,26 +138,26 @@ def _rendered(p: _Print, field: Field) -> Field:
     return p.shaded(relief + pores * p.between(2, 5) + grain + p.between(-0.4, 0.4), p.between(0.7, 2.5))
 
 
-def _negative(p: _Print, field: Field) -> Field:
+def _negative(p: _Source, field: Field) -> Field:
     """The mould itself: ridges and valleys change places."""
     return _mixed(field, p.light + p.dark - field, p.contact)
 
 
-def _wrinkled(p: _Print, field: Field) -> Field:
+def _wrinkled(p: _Source, field: Field) -> Field:
     """A material that shrank as it dried."""
     size = p.between(0.7, 2) * p.unit
     reach = size * p.between(0.45, 0.9)
     return p.moved(field, p.noise(size) * reach, p.noise(size) * reach)
 
 
-def _porous(p: _Print, field: Field) -> Field:
+def _porous(p: _Source, field: Field) -> Field:
     """A rough surface, which touches the platen in grains."""
     grains = np.tanh(p.noise(log_uniform(p.rng, 0.5, 1.4) * p.unit) * p.between(0.7, 2)) + p.between(0, 1)
     field = p.along_ridges(field, p.between(0.6, 2.5))
     return _mixed(field, p.light, grains * p.between(0.15, 0.45))
 
 
-def _bubbled(p: _Print, field: Field) -> Field:
+def _bubbled(p: _Source, field: Field) -> Field:
     """Trapped air, and crumbs in the valleys."""
     field = p.along_ridges(field, p.between(0.8, 2))
     spots = p.noise(p.between(1, 3) * p.unit)
@@ -165,20 +165,20 @@ def _bubbled(p: _Print, field: Field) -> Field:
     return _mixed(_mixed(field, p.light, holes), p.dark, crumbs * p.between(0, 1))
 
 
-def _swollen(p: _Print, field: Field) -> Field:
+def _swollen(p: _Source, field: Field) -> Field:
     """A wet or elastic material, whose ridges spread, or one that touches with its crests alone."""
     relief = p.relief(blurred(field, p.between(0.7, 1.2) * p.unit))
     return p.shaded(relief + p.between(0.4, 1) * p.rng.choice([-1, -1, 1]), p.between(1, 2.5))
 
 
-def _translucent(p: _Print, field: Field) -> Field:
+def _translucent(p: _Source, field: Field) -> Field:
     """A clear material, which scatters light under its ridges."""
     soft = blurred(field, p.between(0.9, 1.6) * p.unit)
     mean = p.smooth(soft, 5)
     return np.asarray(np.minimum(mean + (soft - mean) * p.between(1, 1.7), p.light + 3))
 
 
-def _printed(p: _Print, field: Field) -> Field:
+def _printed(p: _Source, field: Field) -> Field:
     """A halftone of the print."""
     y, x = _coordinates(field)
     wave = np.exp(1j * p.between(0, np.pi)) * 2 * np.pi / (p.between(2.4, 4.5) * p.unit)
@@ -187,7 +187,7 @@ def _printed(p: _Print, field: Field) -> Field:
     return p.shaded(p.relief(field) + screen * p.between(0.3, 0.9), p.between(1.5, 4))
 
 
-def _textured(p: _Print, field: Field) -> Field:
+def _textured(p: _Source, field: Field) -> Field:
     """Any surface: noise with a random spectrum, from a weave to a grain, that shades or bends the ridges."""
     down, right = (np.fft.fftfreq(side).astype(np.float32) * p.unit for side in field.shape)
     waves = right[: len(right) // 2 + 1] + 1j * down[:, None]
@@ -206,7 +206,7 @@ def _textured(p: _Print, field: Field) -> Field:
     return _mixed(field, p.light, texture * 0.35)
 
 
-def _reshaded(p: _Print, field: Field) -> Field:
+def _reshaded(p: _Source, field: Field) -> Field:
     """Any way of touching the platen: the ridges' profile through a random curve."""
     relief = p.relief(blurred(p.along_ridges(field, p.between(0.5, 3)), p.between(0.4, 1.1) * p.unit))
     steps = np.cumsum(p.rng.random(7) ** 4 - p.between(0, 0.1))
@@ -214,7 +214,7 @@ def _reshaded(p: _Print, field: Field) -> Field:
     return p.shaded(curve.astype(np.float32), p.between(0.5, 2))
 
 
-def _filtered(p: _Print, field: Field) -> Field:
+def _filtered(p: _Source, field: Field) -> Field:
     """Any copy that loses or bends the finest shapes, at the scale of the skin and not of the pixels."""
     scale = 1 / (p.unit * p.between(1, 1.5))
     small = random_filter(scaled(as_grey(field), scale), p.rng)
@@ -222,7 +222,7 @@ def _filtered(p: _Print, field: Field) -> Field:
 
 
 # Each kind's weight in the draw, and what it does to the print.
-CASTS: Mapping[str, tuple[float, Callable[[_Print, Field], Field]]] = {
+CASTS: Mapping[str, tuple[float, Callable[[_Source, Field], Field]]] = {
     "smeared": (1.5, _smeared),
     "filled": (1.5, _filled),
     "stencil": (1.2, _stencil),
@@ -243,7 +243,7 @@ CASTS: Mapping[str, tuple[float, Callable[[_Print, Field], Field]]] = {
 
 def imitate(capture: Capture, kind: str, rng: Generator, leave_out: Collection[str] = ()) -> Grey:
     """A cast of this kind of `CASTS`, often with the flaws of others."""
-    source = _Print(capture.pixels.astype(np.float32), capture.dpi / 500, rng)
+    source = _Source(capture.pixels.astype(np.float32), capture.dpi / 500, rng)
     cast = source.grey
     for step in chain(CASTS, kind, rng, leave_out):
         cast = CASTS[step][1](source, cast.astype(np.float32))

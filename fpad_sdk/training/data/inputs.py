@@ -29,11 +29,7 @@ class DataChecker:
         self.sensors = {sensor.id: sensor for sensor in declared if isinstance(sensor, Sensor)}
 
     def declare(self, key: str, dpi: float | None) -> Sensor:
-        """The reader with this id.
-
-        Args:
-            dpi: Declares a reader that is unknown, and must agree with one that is known.
-        """
+        """The reader with this id. `dpi` declares one that is unknown, and must agree with one that is known."""
         try:
             sensor = self.sensors.get(key) or self._registry.sensor(key, self._known)
         except UnknownSensorError:
@@ -57,11 +53,7 @@ class DataChecker:
         return select(self._verified[-len(samples) :], "train")
 
     def declare_unknown(self, samples: Sequence[Sample], dpi: float | None) -> None:
-        """Declare the readers that nothing else does.
-
-        Args:
-            dpi: The unknown readers' resolution. If none is unknown, it must agree with them all.
-        """
+        """Declare the readers that nothing else does, at `dpi`. If none is unknown, it must agree with them all."""
         keys = {sample.sensor for sample in samples}
         for key in sorted(keys - {*self.sensors, *self._known, *self._registry.ids("sensor")} or keys):
             self.declare(key, dpi)

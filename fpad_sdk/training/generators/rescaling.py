@@ -20,8 +20,7 @@ def rescaled_patches(
 ) -> Iterator[tuple[float, Grey]]:
     """Resolutions at and around the wanted ones, each with a capture's patches at that resolution.
 
-    Args:
-        own_dpi: The resolution at which the capture's usual patches are cut. It is not cut again.
+    `own_dpi`, at which the capture's usual patches are cut, is not cut again.
     """
     covered = [own_dpi]
     for dpi in (value * zoom for value in sorted(set(wanted)) for zoom in _ZOOMS):

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 from attrs import asdict
-from filelock import FileLock
 from numpy.typing import NDArray
 
-from fpad_sdk._support.atomic import write_atomically
+from fpad_sdk._support.atomic import write_atomically, write_lock
 from fpad_sdk.errors import DatasetError
 from fpad_sdk.interfaces import Generator
 from fpad_sdk.patches import PatchSet
@@ -47,7 +46,7 @@ class SharedGenerator:
         note.parent.mkdir(parents=True, exist_ok=True)
         own = Run(run.seed, note.parent, run.progress, run.sheets)
         own.stage = run.stage
-        with FileLock(note.with_suffix(".lock")):
+        with write_lock(note):
             self._generator.fit(patches, rows, target, own)
             if not note.exists():
                 found = [time.monotonic() - started, self._measure(patches, rows, target, run)]

@@ -59,7 +59,7 @@ class _Relu(nn.ReLU):
 
 
 class _Stem(nn.Conv2d):
-    """A convolution that learns its kernels as amounts of cosine waves, with the fine waves amplified.
+    """A convolution whose kernels are parameterised in a DCT basis, with high frequencies boosted.
 
     Ridges hold most of a patch's power, and the grain that gives a spoof away very little, so plain kernels
     learn the grain last. Outside training it is a plain convolution, and costs nothing more.
