@@ -74,11 +74,11 @@ def take_inventory(
     measured = set(witnesses[:: len(witnesses) // (_MOST_MEASURED + 1) + 1])
 
     def inspect(sample: Sample) -> tuple[bool, float | None, float | None]:
-        capture = read_capture(sample.path, sensor).near(dpi)
+        capture = read_capture(sample.path, sensor)
         shows = prepare(capture, dpi, extractor, sensor=sensor).reason is None
         if sample not in measured:
             return shows, None, None
-        finger = find_finger(capture, sensor)
+        finger = find_finger(capture := capture.near(dpi), sensor)
         period = ridge_period(capture, finger)
         return shows, period and period * 25.4 / capture.dpi, _ground_level(capture, finger)
 

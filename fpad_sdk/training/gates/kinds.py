@@ -100,6 +100,11 @@ def _live_gaussian(features: Features, live: Rows, labels: Labels, most: int = 5
     return whitening(bag_means(features(groups.ravel()), size))
 
 
+def _eased(prior: float, enough: int = 20) -> Callable[[Values, int], tuple[float, float]]:
+    """Bounds whose prior is lower with a dozen captures, after which a head is unsure of some live fingers."""
+    return lambda live, people: (prior - 1.2 * max(0, 1 - len(live) / enough), 0.5)
+
+
 def _distance_bounds(live: Values, people: int) -> tuple[float, float]:
     """In minus the log of a squared distance. Few people or captures understate how much fingers differ."""
     floor = float(np.median(live)) - 0.8 - max(3 / people, 15 / len(live))
@@ -113,10 +118,11 @@ QUALITY = GateKind(
     wanted=lambda recipe: recipe.degraded_share,
     targets=_quality_targets,
     part=0.3,
+    bounds=_eased(0.0),
     degraded=True,
 )
 # No spoof on any part of the finger: the live head again, on the worst patches.
-PARTIAL = GateKind(role="partial", pooling="worst-quarter", bounds=lambda live, people: (-2.5, 0.5), accuses=True)
+PARTIAL = GateKind(role="partial", pooling="worst-quarter", bounds=_eased(-2.5), accuses=True)
 DISTANCE = GateKind(role="distance", fit=_live_gaussian, bounds=_distance_bounds)
 GATES = (SKIN, QUALITY, PARTIAL, DISTANCE)
 # Added by `fpad update`, which fits its head and its floor to one material's spoofs.
