@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from fpad_plugins.backends import onnx_runtime
 from fpad_sdk._support import extras
+from fpad_sdk.graph import session
 
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -51,5 +51,5 @@ def test_telemetry_is_turned_off_after_the_hosts_own_import_unless_it_objects(mo
     monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
     if variable:
         monkeypatch.setenv("ORT_DISABLE_TELEMETRY", variable)
-    runpy.run_path(onnx_runtime.__file__)
+    runpy.run_path(session.__file__)
     assert len(made) == calls
