@@ -8,7 +8,7 @@ from fpad_sdk.model.file import specification
 from fpad_sdk.model.schema import FUSION, Pipeline, SensorProfile
 from fpad_sdk.model.validation import is_validated
 from fpad_sdk.network import SHARED_HEAD, live_output
-from fpad_sdk.training.data.folds import held_out_unit, scarce_casts
+from fpad_sdk.training.data.folds import held_out_unit, scarce_classes
 from fpad_sdk.training.gates.operating_point import HeldOut, operating_point
 from fpad_sdk.training.job import Job
 
@@ -26,13 +26,14 @@ def estimate(job: Job, pipeline: Pipeline, held: list[HeldOut]) -> tuple[SensorP
     distinct = list({one.sample.digest or one: one for one in held}.values())  # A copy shows nothing more.
     profile = SensorProfile(sensor=specification(sensor), pipeline=pipeline.id, output=output, gates=job.kept_gates)
     profile, trials = operating_point(profile, pipeline, distinct, recipe, _live_only_bpcer(job))
-    unit = held_out_unit(job, sensor.id)
+    scarce = scarce_classes(job)
+    unit = "finger" if True in scarce else held_out_unit(job, sensor.id)
     method = f"{recipe.folds}-fold cross-validation by {unit}, with the folds' networks and not the final one"
     if not recipe.cross_validate:
         method = f"a validation split by {unit}, which also set the threshold"
     if unit != "subject":
         method += "; people were not held apart, so new people may fare worse"
-    elif scarce_casts(job):
+    elif scarce:
         method += "; the few spoofs were held out by cast and not by person, so other people's casts may fare worse"
     if job.recipe.is_frozen:
         method += "; heads were fitted to the base's features, with no fine-tuning"

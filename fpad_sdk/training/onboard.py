@@ -24,7 +24,7 @@ from fpad_sdk.model.validation import excess_errors, objections
 from fpad_sdk.registry import Registry
 from fpad_sdk.scoring.preparation import extractor_of
 from fpad_sdk.sensor import Sensor
-from fpad_sdk.training.data.folds import held_out_unit, scarce_casts
+from fpad_sdk.training.data.folds import held_out_unit, scarce_classes
 from fpad_sdk.training.data.inputs import DataChecker, dropped_updates, id_of, refuse_simulated_beside_real
 from fpad_sdk.training.data.intake import Inventory, names_of, take_inventory
 from fpad_sdk.training.final_check import check_exported
@@ -310,10 +310,11 @@ def _caveats(job: Job, live_only: bool, seen: int) -> list[str]:
             "The captures name too few people, or only one in a class, so the estimate is not for new people. "
             "File them as live/<person>/ and spoof/<material>/<person>/."
         )
-    elif scarce_casts(job):
+    elif scarce := scarce_classes(job):
+        what = "captures" if True in scarce else "spoofs"
         notes.append(
-            "So few people gave spoofs that those were held out by cast. The APCER is for new casts like these, and "
-            "other people's may fare worse: read its interval, or add spoofs of more people."
+            f"So few people gave so few {what} that those were held out by finger, and not by person. Other people's "
+            "may fare worse: read the interval, or add more people."
         )
     return notes
 

@@ -19,9 +19,8 @@ from fpad_sdk.training.job import Job
 from fpad_sdk.training.loop import features_of, fit
 from fpad_sdk.training.run import Run
 
-# Imitations only stand for real spoofs. So a discriminant against them is shrunk hard, which keeps it off their
-# quirks, and its boundary lies near live skin: real spoofs fall about halfway between the two.
-_AGAINST_REAL, _AGAINST_IMITATIONS = {"shrinkage": 0.03}, {"shrinkage": 0.3, "boundary": 0.78}
+# Real spoofs fall about halfway between imitations and live skin, so that boundary lies this far towards live skin.
+_PAST_REAL_SPOOFS = 0.76
 
 
 class Trainer:
@@ -94,19 +93,20 @@ class Trainer:
         job, features, labels = self._job, self._frozen_features(), patches.labels[rows]
         for key in job.readers:
             own = labels["sensor"] == patches.sensors.index(key)
-            usual = own & (labels["live"] != NONE) & (labels["imitated"] | ~labels["degraded"])
-            live, others = (rows[usual & (labels["live"] == label)] for label in (1, 0))
-            if (labels["material"][own] != NONE).any():
-                _set(network, [live_output(key)], discriminant(features[live], features[others], **_AGAINST_REAL))
+            usual = own & ~labels["degraded"]
+            live, spoofs = (features[rows[usual & (labels["live"] == label)]] for label in (1, 0))
+            if len(spoofs):
+                _set(network, [live_output(key)], discriminant(live, spoofs))
             elif not job.kin:  # Another unit of a known reader keeps the head that has seen real spoofs.
-                _set(network, [live_output(key)], discriminant(features[live], features[others], **_AGAINST_IMITATIONS))
+                imitations = features[rows[own & labels["imitated"]]]
+                _set(network, [live_output(key)], discriminant(live, imitations, boundary=_PAST_REAL_SPOOFS))
             for kind in gates_of(job.recipe):
                 if kind.targets:
                     targets, weights = kind.targets(labels, own, job.recipe)
                     wanted, others = (weights > 0) & targets & ~labels["imitated"], (weights > 0) & ~targets
                     # A discriminant parts two clouds, so imitations stand on a side alone or not at all.
                     others = others & labels["imitated"] if labels["imitated"][others].any() else others
-                    fitted = discriminant(features[rows[wanted]], features[rows[others]], **_AGAINST_REAL)
+                    fitted = discriminant(features[rows[wanted]], features[rows[others]])
                     _set(network, [kind.head(key)], fitted)
 
     def _fit_gates(self, network: PadNetwork, patches: PatchSet, rows: Rows, features: Features) -> None:

@@ -37,7 +37,7 @@ from fpad_sdk.training.loop import features_of
 from fpad_sdk.training.run import Run
 
 MIN_LIVE = 20
-_VIEWS, _FOLDS, _SHRINKAGE = 800, 5, 0.03
+_VIEWS, _FOLDS = 800, 5
 # A floor lies this far from the material towards live skin, since other casts of it will differ from these few. It is
 # lowered if it would turn away more than this share of live captures.
 _TOWARDS_LIVE, _LIVE_BUDGET = 0.6, 0.02
@@ -189,7 +189,7 @@ class _MaterialHeads:
                 f"The {f'spoofs of {material!r}' if live.all() else 'live captures'} all come from one person or "
                 "finger, so none can be held out. Add some of another."
             )
-        return discriminant(self._features[rows][live], self._features[rows][~live], _SHRINKAGE)
+        return discriminant(self._features[rows][live], self._features[rows][~live])
 
 
 def _profile_of(model: Model, device: Sensor) -> SensorProfile:

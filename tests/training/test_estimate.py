@@ -12,7 +12,7 @@ from fpad_sdk.model.file import load_model
 from fpad_sdk.patches import Patches
 from fpad_sdk.recipes import Recipe
 from fpad_sdk.scoring.preparation import Prepared
-from fpad_sdk.training.data.folds import folds_of, held_out_unit, scarce_casts
+from fpad_sdk.training.data.folds import folds_of, held_out_unit, scarce_classes
 from fpad_sdk.training.estimate import estimate
 from fpad_sdk.training.gates.linear import discriminant
 from fpad_sdk.training.gates.operating_point import HeldOut
@@ -100,4 +100,14 @@ def test_scarce_casts_are_held_out_whole_and_live_captures_by_person():
     ("spoofs", "people", "parent"), [(41, 5, PIPELINE), (24, 7, PIPELINE), (24, 5, None)], ids=range(3)
 )
 def test_people_stay_whole_where_they_or_their_spoofs_are_many_and_in_train(spoofs, people, parent):
-    assert not scarce_casts(job_of(collect(np.random.default_rng(0), 25, spoofs, people, 1)[0], parent))
+    assert not scarce_classes(job_of(collect(np.random.default_rng(0), 25, spoofs, people, 1)[0], parent))
+
+
+def test_a_dozen_live_captures_are_held_out_by_finger_and_the_method_says_so():
+    profile, _ = onboarded(*collect(np.random.default_rng(0), 13, 12, 5, 1))
+    assert "by finger" in profile.measured.method and "people were not held apart" in profile.measured.method
+
+
+def test_people_stay_whole_where_the_person_would_give_the_label_away():
+    samples = collect(np.random.default_rng(0), 13, 12, 5, 1)[0]
+    assert not scarce_classes(job_of([evolve(one, subject=f"{one.subject}{one.live}") for one in samples]))

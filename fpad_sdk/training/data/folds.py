@@ -13,33 +13,36 @@ from fpad_sdk.errors import DatasetError
 from fpad_sdk.training.data.corpus import Corpus
 from fpad_sdk.training.job import Job
 
-# With at most this many spoofs, of at most this many people, one person is often all that there is of a kind of cast.
-_FEW_SPOOFS, _FEW_SPOOFED_PEOPLE = 40, 5
+# With at most this many captures of a class, of at most this many people, one person is often all there is of a kind.
+_FEW_SPOOFS, _FEW_LIVE, _FEW_PEOPLE = 40, 19, 5
 
 
 def folds_of(job: Job) -> NDArray[np.int_]:
     """Each capture's fold, or -1 for one that is never held out."""
-    folds, casts = _by_person(job), scarce_casts(job)
-    # Dealt out in order, so that each person's casts of each material lie in as many folds as they can.
-    for place, cast in enumerate(casts):
-        folds[cast] = place % job.recipe.folds
+    folds, scarce, fingers = _by_person(job), scarce_classes(job), defaultdict(list)
+    for index, one in enumerate(job.samples):
+        if one.sensor in job.readers and one.live in scarce:
+            fingers[one.live, one.material, group_of(one), finger_of(one) if one.finger else one.digest].append(index)
+    # Dealt out in order, so that each person's captures of each material lie in as many folds as they can.
+    for place, key in enumerate(sorted(fingers)):
+        folds[fingers[key]] = place % job.recipe.folds
     return folds
 
 
-def scarce_casts(job: Job) -> list[list[int]]:
-    """The captures of each cast, if an onboarding has so few that they are held out by cast and not by person.
+def scarce_classes(job: Job) -> set[bool]:
+    """The classes, as values of `live`, of which an onboarding has so few that they are held out by finger.
 
-    A fold that lost a person together with the only casts of a kind would measure a network that has never seen that
-    kind, and the final one has. Live captures are still held out by person, and intervals still count people.
+    A fold that lost a person together with the only casts of a kind, or the only dry skin, would measure a network
+    that has never seen that kind, and the final one has. Intervals still count people. Most people with spoofs must
+    have live captures too, or knowing the person would give the label away.
     """
-    spoofs = [(n, one) for n, one in enumerate(job.samples) if one.sensor in job.readers and not one.live]
-    few = len(spoofs) <= _FEW_SPOOFS and len({group_of(one) for _, one in spoofs}) <= _FEW_SPOOFED_PEOPLE
-    if not (job.parent and spoofs and few and held_out_unit(job, job.readers[0]) == "subject"):
-        return []
-    casts = defaultdict(list)
-    for index, one in spoofs:
-        casts[one.material, group_of(one), finger_of(one) if one.finger else one.digest].append(index)
-    return [casts[key] for key in sorted(casts)]
+    own = [one for one in job.samples if one.sensor in job.readers]
+    counts = Counter(one.live for one in own)
+    living, spoofed = ({group_of(one) for one in own if one.live is live} for live in (True, False))
+    few = counts[False] <= _FEW_SPOOFS and len(spoofed) <= _FEW_PEOPLE and 2 * len(spoofed & living) > len(spoofed)
+    if not (job.parent and few and held_out_unit(job, job.readers[0]) == "subject"):
+        return set()
+    return {False, counts[True] <= _FEW_LIVE and len(living) <= _FEW_PEOPLE}
 
 
 def _by_person(job: Job) -> NDArray[np.int_]:

@@ -30,7 +30,7 @@ class Linear:
         return np.asarray(features @ self.weight.T + self.bias, np.float32)
 
 
-def discriminant(live: Matrix, others: Matrix, shrinkage: float, boundary: float = 0.5) -> Linear:
+def discriminant(live: Matrix, others: Matrix, shrinkage: float = 0.03, boundary: float = 0.5) -> Linear:
     """Fisher's discriminant. It is 0 at the share `boundary` of the way from the others' mean to the live patches'.
 
     Neighbouring patches come from one view, and are averaged in bags first: a finger is judged by a mean too.
