@@ -30,10 +30,10 @@ class OutputKind:
 
 
 MODEL = OutputKind("a model file", rb"PK\x03\x04.{26}fpad\.json")
-REPORT = OutputKind(
-    "an HTML report of fpad",
-    rb"\s*<!DOCTYPE html>.{0,500}content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\"",
-)
+_PAGE = rb"\s*<!DOCTYPE html>.{0,500}content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\""
+_OF_MONITOR = rb".{0,200}<title>Readers in the field</title>"
+REPORT = OutputKind("an HTML report of a model's errors", _PAGE + rb"(?!%b)" % _OF_MONITOR)
+MONITOR_REPORT = OutputKind("an HTML report of `fpad monitor`", _PAGE + _OF_MONITOR)
 METRICS = OutputKind("the JSON of `fpad evaluate`", rb'\{\n.{0,4000}?  "readers": \{\n.*"model": "[0-9a-f]{64}"')
 EXPERIMENT = OutputKind("the JSON of `fpad experiment`", rb'\{\n  "preset": "[^\n]*\n.{0,4000}?  "seed": \d')
 SCORES = OutputKind("the scores of `fpad evaluate`", rb"claimed_id,test_label,is_bonafide,attack_type,score\r?\n")

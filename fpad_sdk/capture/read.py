@@ -18,7 +18,7 @@ from fpad_sdk.capture.image import Capture, Grey
 from fpad_sdk.capture.limits import check_bytes, check_total_pixels
 from fpad_sdk.capture.source import Content, buffer_of, from_buffer, from_byte_values, from_text
 from fpad_sdk.capture.text import text_complaint, without_data_url
-from fpad_sdk.errors import ImageError
+from fpad_sdk.errors import ImageError, SettingError
 from fpad_sdk.sensor import MAX_DPI, MIN_DPI, Sensor
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ def read_capture(image: ImageLike | Capture, sensor: Sensor, finger: int | None 
             buffer or as a list of byte values. A `Capture` comes back as it is.
         finger: Picks one image, counted from 0, of a file that holds several.
     """
+    _check_sensor(sensor)
     if isinstance(image, Capture):
         _index(finger, 1)
         if image.dpi != sensor.dpi:
@@ -94,6 +95,11 @@ def load(image: ImageLike, sensor: Sensor) -> Content | Grey:
     raise ImageError(f"An object of type {type(image).__name__} is not a capture. {cure}.")
 
 
+def _check_sensor(sensor: object) -> None:
+    if not isinstance(sensor, Sensor):
+        raise SettingError("Reading a capture takes a `Sensor`. For a reader's id, pass `engine.look_up(id).sensor`.")
+
+
 def _from_pil(image: Any, sensor: Sensor) -> Grey:
     from fpad_sdk.capture.codecs.pillow import from_pil
 
@@ -107,6 +113,7 @@ def _from_pil(image: Any, sensor: Sensor) -> Grey:
 def _open(
     image: ImageLike, sensor: Sensor, choose: Callable[[list[Stored]], list[Stored]], live_scans_only: bool = True
 ) -> list[Callable[[], Capture]]:
+    _check_sensor(sensor)
     loaded = load(image, sensor)
     name = loaded.name if isinstance(loaded, Content) else None
     try:

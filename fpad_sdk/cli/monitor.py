@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from fpad_sdk._support.outputs import REPORT, check_outputs, write_output
+from fpad_sdk._support.outputs import MONITOR_REPORT, check_outputs, write_output
 from fpad_sdk.cli import options
 from fpad_sdk.cli.output import say, say_table, warn
 from fpad_sdk.errors import DatasetError
@@ -34,7 +34,7 @@ def monitor(
 
     Give the model that scored the captures: it holds the scores that were stored at onboarding.
     """
-    check_outputs((report, REPORT), inputs=[*logs, model])
+    check_outputs((report, MONITOR_REPORT), inputs=[*logs, model])
     read = read_logs(logs)
     if not read.histories:
         raise DatasetError("The logs are empty. Check that the host writes to them.")
@@ -49,7 +49,7 @@ def monitor(
     for note in notes:
         warn(note)
     if report:
-        write_output(report, REPORT, page.render(fleets, notes))
+        write_output(report, MONITOR_REPORT, page.render(fleets, notes))
     if check and (any(fleet.alarms for fleet in fleets) or any(device.needs_attention for device in devices)):
         raise typer.Exit(_ALARM)
 

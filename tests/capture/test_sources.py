@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 from capture_files import HEIGHT, PICTURE, TWELVE, WIDTH, packed, saved
-from fpad_sdk import FpadError, ImageError, Sensor
-from fpad_sdk.capture.read import read_capture
+from fpad_sdk import FpadError, ImageError, Sensor, SettingError
+from fpad_sdk.capture.read import read_all, read_capture
 from fpad_sdk.capture.text import from_base64
 
 PLAIN, FRAMED = Sensor("plain", 500), Sensor("framed", 500, width=WIDTH, height=HEIGHT)
@@ -195,3 +195,9 @@ def test_a_long_path_that_exists_is_a_path(tmp_path):
     path.parent.mkdir()
     path.write_bytes(PNG)
     np.testing.assert_array_equal(read_capture(str(path), PLAIN).pixels, PICTURE)
+
+
+@pytest.mark.parametrize("read", [read_capture, read_all])
+def test_a_readers_id_in_place_of_its_sensor_names_the_cure(read, live):
+    with pytest.raises(SettingError, match="look_up"):
+        read(live, "virtual")

@@ -62,7 +62,7 @@ def test_the_walkthrough_runs_as_written(tmp_path, monkeypatch):
                 exec(block, {})
             else:
                 printed[block.split()[1]] = shell(block)
-        assert "Nothing was written" in printed["onboard"] and "within your limits" in printed["evaluate"]
+        assert "Nothing was written" in printed["onboard"] and "simulated captures only" in printed["evaluate"]
         assert json.loads(printed["serve"].splitlines()[-1])["is_live"] is True
         assert "door-1" in printed["monitor"] and Path("door.onnx").exists()
 

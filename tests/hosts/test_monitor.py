@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 from datetime import UTC, datetime, timedelta
 
 import cv2
@@ -9,6 +10,7 @@ from attrs import evolve
 
 from command import fpad
 from fpad_sdk import PadEngine
+from fpad_sdk._support.outputs import REPORT
 from fpad_sdk.hosts.audit import AuditLog
 from fpad_sdk.model.file import load_model, save_model
 from fpad_sdk.simulator import simulate
@@ -179,6 +181,11 @@ def test_the_report_and_the_exit_status(tmp_path):
     assert "&lt;script&gt;" in report.read_text()
     assert "<script" not in report.read_text()
     assert "left alone" in fpad("monitor", log, "--report", log, status=2).stderr
+    assert not REPORT.describes(report)
+    evaluation = report.with_name("evaluation.html")
+    evaluation.write_text(re.sub("<title>.*?</title>", "<title>Evaluation</title>", report.read_text(), count=1))
+    assert REPORT.describes(evaluation)
+    assert "left alone" in fpad("monitor", log, "--report", evaluation, status=2).stderr
 
 
 def test_logs_of_the_library_and_the_command(engine, tmp_path):

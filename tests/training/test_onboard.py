@@ -182,7 +182,7 @@ def test_a_dry_run_says_what_it_found_and_what_to_collect_and_writes_nothing(sim
     monkeypatch.chdir(tmp_path)
     text = fpad("onboard", simulated[1], "-s", "new", "--dpi", 500, "--dry-run", "--report", "r.html").stdout
     assert re.search(r"person +finger +live +spoof/", text) and re.search(r"all +20 ", text)
-    assert "5 more live captures" in text and "of 20 spoofs let in" in text and "refused" not in text
+    assert "Live captures: 5 more" in text and "of 20 spoofs let in" in text and "refused" not in text
     assert list(tmp_path.iterdir()) == []
 
 

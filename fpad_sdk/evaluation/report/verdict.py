@@ -135,7 +135,7 @@ def _limits(measured: Measurement, trials: Sequence[Trial], apcer: float | None,
     materials = sorted({trial.material for trial in trials if not trial.sample.live})
     rates = {f"the APCER of '{name}'": measured.materials.get(name) for name in materials} or {"the APCER": None}
     limits = [_Limit(name, rate, apcer) for name, rate in rates.items()] if apcer else []
-    return [*limits, _Limit("the BPCER", measured.bpcer, bpcer)] if bpcer else limits
+    return [*limits, _Limit("the share of live captures turned away", measured.bpcer, bpcer)] if bpcer else limits
 
 
 def _another_unit(trials: Sequence[Trial]) -> str:
@@ -196,7 +196,7 @@ def _after_a_pass(
 ) -> tuple[str, str]:
     """The headline and the next step. Deployment takes both limits, shown on named people and materials."""
     ask = "`fpad evaluate --max-apcer RATE --max-bpcer RATE`"
-    if sensor.simulated:
+    if sensor.simulated or any(material.startswith("simulated-") for material in measured.materials):
         return f"{_FIT} on simulated captures only", f"Hold a real reader to your limits with {ask}."
     if max_apcer and max_bpcer:
         if unit_of([trial.sample for trial in trials]) != "subject" or UNKNOWN_MATERIAL in measured.materials:

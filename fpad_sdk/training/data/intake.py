@@ -176,7 +176,7 @@ def _advice(usable: Sequence[Sample], live_only: bool) -> Iterator[str]:
     for name, members in _classes(usable, live_only).items():
         people = {person_named(sample.subject) for sample in members}
         if (more := _GOOD_OF_CLASS - len(members)) > 0:
-            yield f"{more} more {name}, to have {_GOOD_OF_CLASS}."
+            yield f"{name.capitalize()}: {more} more, to have {_GOOD_OF_CLASS}."
         if (more := _GOOD_PEOPLE - len(people)) > 0 and not unnamed:
             yield f"{name.capitalize()} of {more} more {'person' if more == 1 else 'people'}, to have {_GOOD_PEOPLE}."
         if (more := _GOOD_FINGERS - count_fingers(members)) > 0:
