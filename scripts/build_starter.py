@@ -16,6 +16,7 @@ TERMS = (
     "evaluation are not established."
 )
 # Keeping spoofs out comes first. The folds' networks are weaker than the last one, which turns fewer fingers away.
+# Their floors are low for it too, so check a result with benchmarks/holes.py before it replaces the starter.
 BUDGET = 0.1
 # The default recipe, at a budget that is too long to be the default.
 LONG = {"steps": 36_000, "fold_steps": 6000, "views": 24_000, "live_budget": BUDGET}
