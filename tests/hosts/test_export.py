@@ -314,7 +314,9 @@ def test_a_real_spoof_beside_real_skin_is_stopped_wherever_score_stops_it(starte
 def test_real_captures_get_the_verdicts_of_score(starter, real_captures, sensor):
     exported, frames = starter(sensor, REAL[sensor]), [frame for frame, _ in real_captures[sensor]]
     pairs = [(exported([frame])[0], exported.as_score(frame)) for frame in frames]
-    assert sum(ours[2] == theirs[2] for ours, theirs in pairs) >= 0.99 * len(pairs)
+    # The one way to differ: a ragged print, which `score` finds to be one finger only by segmenting it.
+    differing = [ours[3] for ours, theirs in pairs if ours[2] != theirs[2]]
+    assert differing in ([], ["not_one_finger"], ["not_one_finger"] * 2)
     assert all(ours == theirs for ours, theirs in pairs if ours[0])
     assert sum(ours[0] for ours, _ in pairs) >= 50
 
