@@ -80,11 +80,13 @@ def test_a_prior_gives_way_where_it_would_turn_many_live_captures_away():
     assert np.sum(skin < floors_within(0.04, {SKIN: skin}, np.ones(25, bool), 5)[SKIN]) <= 2
 
 
-def test_with_many_captures_the_partial_gate_spends_the_budget_that_the_others_leave():
-    rng = np.random.default_rng(0)
-    live = {SKIN: rng.normal(4, 0.5, 200), PARTIAL: rng.normal(2, 1.2, 200), DISTANCE: rng.normal(4, 0.2, 200)}
-    floor = floors_within(0.05, live, np.ones(200, bool), 40)[PARTIAL]
-    assert floor > -0.5 and 7 <= np.sum(live[PARTIAL] < floor) <= 10
+def test_with_many_captures_the_partial_gate_spends_most_of_the_budget_that_the_others_leave():
+    rng, floors = np.random.default_rng(0), []
+    for _ in range(20):
+        live = {SKIN: rng.normal(4, 0.5, 200), PARTIAL: rng.normal(2, 1.2, 200), DISTANCE: rng.normal(4, 0.2, 200)}
+        floors.append(floors_within(0.05, live, np.ones(200, bool), 40)[PARTIAL])
+        assert np.sum(live[PARTIAL] < floors[-1]) <= 10
+    assert min(floors) > -1 and 0.03 < np.mean(stats.norm.cdf(floors, 2, 1.2)) < 0.05
 
 
 def test_a_floor_from_a_dozen_captures_keeps_its_share():
