@@ -15,11 +15,11 @@ TERMS = (
     "Clarkson University) collected, labelled and released for research. Rights beyond research and "
     "evaluation are not established."
 )
-# Keeping spoofs out comes first. The folds' networks are weaker than the last one, which turns fewer fingers away.
-# Their floors are low for it too, so check a result with benchmarks/holes.py before it replaces the starter.
-BUDGET = 0.1
-# The default recipe, at a budget that is too long to be the default.
-LONG = {"steps": 36_000, "fold_steps": 6000, "views": 24_000, "live_budget": BUDGET}
+# By cross-validation, what it takes to stop about 95% of each kind of attack that training never showed.
+BUDGET = 0.12
+# The default recipe, at a budget that is too long to be the default. Short folds would set floors that are too
+# low for the last network, so check a result with benchmarks/holes.py before it replaces the starter.
+LONG = {"steps": 36_000, "fold_steps": 10_000, "views": 30_000, "live_budget": BUDGET}
 SIMULATED = {"steps": 1200, "views": 2000, "folds": 2, "live_budget": BUDGET}
 
 

@@ -22,7 +22,7 @@ def test_it_is_small_states_its_terms_and_keeps_the_simulator_apart(engine):
 def test_its_errors_on_the_test_split_are_those_in_the_model_card(real_data):
     readers = fpad_sdk.evaluate(real_data).readers
     assert [(readers[key].live, readers[key].attacks) for key in REAL] == [(100, 100), (120, 60)]
-    assert [readers[key].ace.errors for key in REAL] == [0, 1]
+    assert [readers[key].ace.errors for key in REAL] == [1, 2]
 
 
 @pytest.mark.parametrize("key", REAL)

@@ -124,7 +124,7 @@ def test_an_optimiser_fits_a_kernel_and_muon_keeps_its_length(name):
 
 
 def test_patches_too_small_for_the_encoder_are_refused_before_training(simulated):
-    job = job_of(load_dataset(simulated[0], ["a"]), **{"extractor.settings.size": 16})
+    job = job_of(load_dataset(simulated[0], ["a"]), **{"extractor.settings.size": 16, "encoder.settings.padded": False})
     with pytest.raises(SettingError, match="patches of 16 pixels"):
         job.check(Registry())
 
