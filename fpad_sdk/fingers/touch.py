@@ -23,6 +23,7 @@ _EMPTY = 0.6  # The contact of a bare platen, in grey levels.
 _NOISE_ROOM, _MOST_NOISE = 1.1, 4
 # Shares of the touch's firmest contact. A pose must weigh as much as one frame at the second.
 _FAINTEST, _BRIEFEST, _WELL_PRESSED = 0.03, 0.35, 0.9
+_LASTING = 0.2  # Or it must last for this share of the touch's frames.
 _NEW_POSE = 0.2  # The change in the map, as a share of its contact.
 _JOLT = 0.4  # A sudden rise in motion.
 _MOTION_COST = 0.2  # What a frame in full motion loses of its contact, when frames are ranked.
@@ -56,6 +57,10 @@ class Pose:
     best: Frame
     last: Frame
     weight: float = 0
+
+    @property
+    def length(self) -> int:
+        return self.last.index - self.first.index + 1
 
     def continues_in(self, frame: Frame) -> bool:
         first = self.first
@@ -105,13 +110,16 @@ def witnesses(poses: list[Pose]) -> Iterator[Frame]:
     firm = [frame for frame in held if frame.contact >= _WELL_PRESSED * chosen.contact]
     yield min(firm, key=lambda frame: frame.index)
     yield max(firm, key=lambda frame: frame.index)
+    total = sum(pose.length for pose in poses)
     for pose in sorted(poses, key=lambda pose: -pose.weight):
         firmer, own = [one.best for one in poses if one.best.merit > pose.best.merit], pose.best
         beside = [one for one in firmer if one.index < own.index][-1:] + [
             one for one in firmer if one.index > own.index
         ][:1]
         beside.sort(key=lambda one: abs(one.index - own.index))
-        if beside and pose.weight**2 >= _BRIEFEST * chosen.contact and not any(same_print(own, one) for one in beside):
+        # In a touch of a few frames, one frame is no passing moment.
+        lasts = pose.weight**2 >= _BRIEFEST * chosen.contact or pose.length >= _LASTING * total
+        if beside and lasts and not any(same_print(own, one) for one in beside):
             yield own
 
 

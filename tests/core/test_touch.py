@@ -122,6 +122,14 @@ def test_one_frame_of_each(engine, live, spoof):
     assert engine.score_touch([spoof, live], "virtual").decision is Decision.ATTACK
 
 
+@pytest.mark.parametrize("place", range(3))
+def test_in_a_short_touch_one_light_frame_of_another_print_counts(live, place):
+    frames = [live, np.roll(live, 1, 0)]
+    frames.insert(place, lighter(simulate(7, live=False, finger=7), 0.1))
+    result, _ = scripted(frames, lambda index: 0.01 if index == place else 0.9)
+    assert (result.decision, result.frame) == (Decision.ATTACK, place)
+
+
 def test_another_print_without_a_decision_leaves_the_touch_without_one(live, spoof):
     frames = [live] * 5 + [lighter(spoof, 0.5)] * 5
     result, _ = scripted(frames, lambda index: 0.9, lambda index: Reason.UNFAMILIAR_CAPTURE if index >= 5 else None)
