@@ -19,3 +19,4 @@ hiddenimports += [
 
 # The SDK names these for type checkers and for its other verbs. They would add gigabytes.
 excludedimports = ["fpad_sdk.evaluation", "fpad_sdk.experiments", "fpad_sdk.network", "fpad_sdk.training", "torch"]
+hiddenimports.append("onnx.onnx_ml_pb2")  # graph/serialise.py loads it without its package.
