@@ -1,4 +1,4 @@
-"""Our own encoder: a small plain convolutional network, sized for under a millisecond a capture."""
+"""Our own encoder: a small plain convolutional network, sized for about a millisecond a capture."""
 
 import math
 from collections.abc import Sequence
