@@ -40,7 +40,7 @@ def with_pipeline(path, **changes):
     return path
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_golden_file_gives_its_pinned_scores(version):
     engine = PadEngine(GOLDEN / f"format-{version}.fpad")
     for name, pinned in json.loads((GOLDEN / f"format-{version}.json").read_text()).items():
